@@ -1,0 +1,28 @@
+#include "base/clock.h"
+
+#include <condition_variable>
+#include <mutex>
+
+namespace sakia {
+namespace {
+
+class RealClock final : public Clock {
+ public:
+  Time Now() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+};
+
+}  // namespace
+
+const Clock& SystemClock() {
+  static const RealClock clock;
+  return clock;
+}
+
+bool SleepFor(Duration duration, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+  return !stop.stop_requested();
+}
+
+}  // namespace sakia

@@ -1,0 +1,81 @@
+// A compiled sync config. Every query dialect lowers to this one plan. No I/O happens in this folder.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/status.h"
+#include "base/table.h"
+#include "base/yaml.h"
+
+namespace sakia::rules {
+
+// A place in Plan::definitions().
+using DefinitionIndex = uint32_t;
+
+// Something that replication keeps: one source of buckets, or one parameter index.
+struct Definition {
+  enum class Kind : uint8_t { kBuckets, kIndex };
+
+  Kind kind = Kind::kBuckets;
+  // The first stream that uses it. For people only.
+  std::string label;
+  // Equal, within a config and across configs and releases, exactly when the same source rows give the same
+  // output. Stored data is matched to a plan by this, so its recipe is part of the stored format.
+  Digest fingerprint;
+};
+
+struct Stream {
+  std::string name;
+  bool auto_subscribe = false;
+  int priority = 3;
+};
+
+struct Diagnostic {
+  bool fatal = false;
+  TextPosition position;
+  std::string message;  // Cause and cure, without the position.
+};
+
+struct Program;
+
+// Immutable, and safe to share between threads.
+class Plan {
+ public:
+  // Adds every problem found to `diagnostics`, in file order. Null if any is fatal.
+  // `default_schema` is where unqualified table names are.
+  static std::shared_ptr<const Plan> Compile(std::string_view text, std::string_view default_schema,
+                                             std::vector<Diagnostic>& diagnostics);
+
+  explicit Plan(std::unique_ptr<const Program> program);
+  ~Plan();
+
+  const ValueOptions& value_options() const;
+  std::span<const Stream> streams() const;          // In config order.
+  std::span<const Definition> definitions() const;  // No two have the same fingerprint.
+
+  // The definitions that read `table`, ascending. Empty if the config ignores it.
+  std::vector<DefinitionIndex> DefinitionsReading(const TableName& table) const;
+  // Whether any of them reads `column`, by name or through `*`.
+  bool ReadsColumn(const TableName& table, std::string_view column) const;
+  // The tables that queries name without a wildcard, to warn about those that the source lacks.
+  std::vector<TableName> NamedTables() const;
+
+  // For the evaluator and the resolver.
+  const Program& program() const { return *program_; }
+
+ private:
+  std::unique_ptr<const Program> program_;
+};
+
+// Plan::Compile for callers that only want the plan: kInvalid lists the fatal problems, one a line, each as
+// "`file`:line:column: message".
+Result<std::shared_ptr<const Plan>> CompilePlan(std::string_view text, std::string_view default_schema,
+                                                std::string_view file);
+
+}  // namespace sakia::rules

@@ -1,0 +1,42 @@
+// The HTTP server that clients talk to.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "server/jwt.h"
+#include "store/records.h"
+
+namespace sakia {
+
+class Hub;
+
+struct ServerOptions {
+  std::string host = "0.0.0.0";
+  uint16_t port = 8080;
+  size_t max_connections = 20'000;  // Sync streams.
+  AuthOptions auth;
+};
+
+// Calls `done` once, later and on any thread, with the client's number. kLimit if too many are waiting.
+using IssueWriteCheckpoint =
+    std::function<void(const WriteCheckpointRequest&, std::function<void(Result<uint64_t>)> done)>;
+
+class Server {
+ public:
+  // Listens, and serves on threads of its own. `hub` and `clock` must outlive the server.
+  // kMisconfigured: the address cannot be used, or a key is wrong.
+  static Result<std::unique_ptr<Server>> Start(const ServerOptions& options, Hub& hub,
+                                               IssueWriteCheckpoint issue, const Clock& clock);
+
+  // Closes every connection and joins the threads, promptly. A `done` that is called later does nothing.
+  virtual ~Server() = default;
+
+  virtual uint16_t port() const = 0;
+};
+
+}  // namespace sakia

@@ -1,0 +1,3 @@
+sakia_library(source PUBLIC sakia_base)
+
+add_subdirectory(postgres)

@@ -1,0 +1,220 @@
+// The storage interface: a few batched primitives, with no rule of replication or compaction in them.
+// store_contract.h tests every implementation against what is promised here.
+//
+// Any call may fail with kUnavailable, after which a write may or may not have landed, or with kCorrupt.
+// A write that returns OK is durable, and visible to every snapshot opened afterwards.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "store/records.h"
+
+namespace sakia {
+
+// Proof of holding a stream's lease. It is checked inside each write: a job can stall past its lease between
+// any two lines, so an earlier check proves nothing.
+struct Fence {
+  StreamId stream{};
+  uint64_t epoch = 0;
+};
+
+struct BucketState {
+  BucketHead head;  // Zero for a bucket that has no ops.
+  BucketUpkeep upkeep;
+};
+
+struct ChunkRange {
+  BucketId bucket;
+  OpId after{};
+  OpId through{};
+};
+
+struct BucketChange {
+  BucketId bucket;
+  OpId last_op{};
+};
+
+struct ParameterChange {
+  ParameterId id;
+  bool tombstone = false;
+};
+
+// The entries of some source rows under one lookup, each below an op id.
+struct ParameterHistory {
+  struct Row {
+    Digest row;
+    OpId before{};
+  };
+
+  LookupId lookup;
+  std::vector<Row> rows;
+};
+
+struct QueuedBucket {
+  Time next_check;
+  BucketId bucket;
+
+  friend auto operator<=>(const QueuedBucket&, const QueuedBucket&) = default;
+};
+
+// The store at one moment. It may pin a connection or old versions, so never hold one while waiting on a
+// client. One thread at a time. Results are in the order of the arguments unless noted.
+class Snapshot {
+ public:
+  virtual ~Snapshot() = default;
+
+  // Ascending.
+  virtual Result<std::vector<StreamRecord>> Streams() = 0;
+  // kStale if it has been purged.
+  virtual Result<ConfigRecord> Config(StreamId stream, ConfigId config) = 0;
+  virtual Result<std::vector<TableRecord>> Tables(StreamId stream) = 0;
+  // Nothing once the stream has been purged.
+  virtual Result<std::optional<StreamUpkeep>> Upkeep(StreamId stream) = 0;
+
+  // An empty state for a row that has none.
+  virtual Result<std::vector<std::string>> Rows(StreamId stream, std::span<const RowId> rows) = 0;
+  // Up to `limit` rows from `from` on, in key order. Large rows may cut it shorter; only none means the end.
+  virtual Result<std::vector<RowRecord>> ScanRows(StreamId stream, RowId from, size_t limit) = 0;
+
+  virtual Result<std::vector<BucketHead>> Heads(std::span<const BucketId> buckets) = 0;
+  virtual Result<std::vector<BucketUpkeep>> Upkeep(std::span<const BucketId> buckets) = 0;
+
+  // For each range, in ascending order, the chunks that overlap it, less any hollow one that is not the
+  // first: the chunks around those tell all that a reader needs, so dead history costs nothing to pass. Stops
+  // once it has `max_bytes`, so the last list may be cut short, and later ranges left out.
+  virtual Result<std::vector<std::vector<Chunk>>> Chunks(std::span<const ChunkRange> ranges,
+                                                         size_t max_bytes) = 0;
+
+  // Up to `limit` of the stream's buckets whose last op is above `after`, in order of that op.
+  virtual Result<std::vector<BucketChange>> ChangedBuckets(StreamId stream, OpId after, size_t limit) = 0;
+  // Up to `limit` queued buckets after `after`, ascending.
+  virtual Result<std::vector<QueuedBucket>> Queue(const QueuedBucket& after, size_t limit) = 0;
+
+  // For each lookup, the values of each source row's newest entry through `through`, less tombstones.
+  // kLimit past `limit` of them in all.
+  virtual Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups,
+                                                                OpId through, size_t limit) = 0;
+  virtual Result<std::vector<PartitionId>> Partitions(StreamId stream) = 0;
+  // Up to `limit` entries with ids in (after, through], ascending.
+  virtual Result<std::vector<ParameterChange>> ScanParameters(StreamId stream, PartitionId partition,
+                                                              OpId after, OpId through, size_t limit) = 0;
+  virtual Result<bool> HasParameters(std::span<const ParameterHistory> histories) = 0;
+
+  // Zero for a client that has none.
+  virtual Result<WriteCheckpoint> WriteCheckpointOf(const ClientId& client) = 0;
+};
+
+// All that one transaction of a replication job writes. Its views are borrowed for the call.
+struct Commit {
+  struct RowWrite {
+    RowId id;
+    std::string_view state;  // Empty deletes the row.
+  };
+  struct Append {
+    BucketId bucket;
+    BucketHead head;
+    std::vector<Chunk> chunks;  // At least one. The first one's `after` is the old head's last op.
+  };
+
+  ResumePoint previous_resume;
+  StreamRecord stream;
+  std::vector<ConfigRecord> configs;
+  std::vector<TableRecord> tables;
+  std::vector<TableId> dropped_tables;
+  // In any order, each at most once.
+  std::vector<RowWrite> rows;
+  std::vector<Append> buckets;
+  std::vector<ParameterEntry> parameters;
+};
+
+// A write by compaction to one bucket, conditional on its upkeep record.
+struct BucketEdit {
+  // Swaps all chunks in (after, through], which are chunk boundaries, for others that cover the same ids.
+  struct Replacement {
+    OpId after{};
+    OpId through{};
+    std::vector<Chunk> chunks;
+  };
+
+  BucketId bucket;
+  // Applies only if the stored version is `upkeep.version` - 1.
+  BucketUpkeep upkeep;
+  std::vector<Replacement> replacements;  // Disjoint.
+};
+
+// Told of changes, on any thread, with no lock of the store held.
+class StoreListener {
+ public:
+  virtual ~StoreListener() = default;
+  // A checkpoint may have moved, or another config become active. A store may miss one, so poll as well.
+  virtual void OnCheckpoint() = 0;
+  virtual void OnWriteCheckpoints(std::span<const ClientId> clients) = 0;
+};
+
+// Safe to share between threads. Streams share no lock.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual Result<std::unique_ptr<Snapshot>> Read() = 0;
+
+  // Replaces the listener; null removes it. Call it while nothing writes.
+  virtual void Listen(StoreListener* listener) = 0;
+
+  // By the store's own clock, which all its users share.
+  virtual Result<Time> Now() = 0;
+
+  // ---- Replication ----
+  // A call with a Fence returns kFenced, and changes nothing, once another holder has taken the lease.
+
+  // A stream with no config. Its upkeep starts at the head of the op id sequence.
+  virtual Result<StreamId> CreateStream() = 0;
+
+  // kFenced while another holder's lease runs. Expiry only decides when a takeover may happen: the new epoch
+  // is what keeps the old holder out.
+  virtual Result<Fence> AcquireLease(StreamId stream, Duration duration) = 0;
+  // The lease now ends `duration` from now. Zero releases it.
+  virtual Status RenewLease(const Fence& fence, Duration duration) = 0;
+
+  // The first of `count` ids, which are above all reserved before.
+  virtual Result<OpId> ReserveOpIds(const Fence& fence, uint64_t count) = 0;
+
+  // Atomic. kStale, changing nothing, unless the stored resume point is `commit.previous_resume`.
+  virtual Status Write(const Fence& fence, const Commit& commit) = 0;
+
+  // ---- Compaction ----
+
+  // Raises each stored field that is lower. Does nothing to a purged stream.
+  virtual Status RaiseUpkeep(StreamId stream, const StreamUpkeep& upkeep) = 0;
+
+  // Each edit, for a distinct bucket, is atomic. Says which applied: one does not if its version is wrong or
+  // the bucket has been purged.
+  virtual Result<std::vector<bool>> EditBuckets(std::span<const BucketEdit> edits) = 0;
+
+  // Neither is atomic, nor keeps any order. Entries that are gone already are skipped.
+  virtual Status DeleteParameters(StreamId stream, std::span<const ParameterId> entries) = 0;
+  // Returns how many it deleted.
+  virtual Result<uint64_t> DeleteParameters(StreamId stream, std::span<const ParameterHistory> histories) = 0;
+
+  // Deletes a small part of a retired stream, and the stream's own record last. True once nothing is left.
+  virtual Result<bool> PurgeStream(StreamId stream) = 0;
+
+  // Deletes up to `limit` expiring write checkpoints last written before `time`, and returns how many.
+  virtual Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) = 0;
+
+  // ---- API ----
+
+  // Applies the requests in order, tying new numbers to `position`, and returns each client's number.
+  virtual Result<std::vector<uint64_t>> SaveWriteCheckpoints(std::span<const WriteCheckpointRequest> requests,
+                                                             const Position& position) = 0;
+};
+
+}  // namespace sakia
