@@ -1,0 +1,62 @@
+// The service config, in the PowerSync Service's format. It is parsed once, and every command uses the
+// result.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "base/status.h"
+#include "cli/environment.h"
+#include "rules/resolver.h"
+#include "server/server.h"
+#include "source/postgres/postgres_source.h"
+
+namespace sakia {
+
+// `sakia start` exits with 0 on a signal, and otherwise with one of these. Other commands fail with 1.
+inline constexpr int kExitBadSyncConfig = 1;
+inline constexpr int kExitStartupError = 150;
+
+// Where the sync config is. Only commands that replicate read it.
+struct SyncConfigSource {
+  // kMisconfigured if the file cannot be read, or no sync config was given.
+  Result<std::string> Read() const;
+
+  std::string name;                 // What to call it in messages.
+  std::filesystem::path path;       // Empty unless it is a file.
+  std::optional<std::string> text;  // If it was given inline.
+};
+
+struct ServiceConfig {
+  ServerOptions server;
+  rules::Limits limits;
+  std::chrono::minutes checkpoint_request_retention{60};
+
+  PostgresOptions postgres;  // `host` is empty if there is no source; `sakia start` refuses that.
+  std::chrono::seconds heartbeat_interval{60};
+  std::filesystem::path storage_path;
+
+  SyncConfigSource sync_config;
+  bool exit_on_error = true;
+
+  LogLevel log_level = LogLevel::kInfo;
+  LogFormat log_format = LogFormat::kText;
+};
+
+// The command line's say in where the configs are. Empty means not given.
+struct ConfigFlags {
+  std::string path;
+  std::string base64;
+  std::string sync_base64;
+};
+
+// Finds, reads and checks the service config. An error lists every problem, one a line. Problems and
+// `warnings` read "file:line:column: cause and cure", and never quote a value.
+Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& environment,
+                                 std::vector<std::string>& warnings);
+
+}  // namespace sakia

@@ -1,0 +1,29 @@
+// A refusal as clients see it, whatever the transport.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/status.h"
+
+namespace sakia {
+
+struct ApiError {
+  // PSYNC_S2001, with a 4xx status.
+  static ApiError BadRequest(std::string description, int status = 400);
+  // For a failure behind the server. Only a passed limit is described; the rest is logged with `action`.
+  static ApiError Internal(std::string_view action, const Status& status);
+
+  // {"error": {...}}
+  std::string ToJson() const;
+
+  int status = 500;       // HTTP's.
+  std::string_view code;  // A literal such as "PSYNC_S2101". SDKs and operators' alerts match on these.
+  std::string description;
+};
+
+template <typename T>
+using OrApiError = std::variant<T, ApiError>;
+
+}  // namespace sakia

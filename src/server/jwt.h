@@ -1,0 +1,63 @@
+// Clients' tokens.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/status.h"
+#include "server/api_error.h"
+#include "server/jwk.h"
+
+namespace sakia {
+
+// The `client_auth` section of the service config.
+struct AuthOptions {
+  std::vector<std::string> audiences;
+  std::vector<Jwk> keys;
+  std::vector<std::string> jwks_uris;  // Not fetched yet.
+  std::string supabase_secret;         // Plain text. Empty means none.
+};
+
+// A token that has passed every check.
+struct Token {
+  std::string user_id;  // `sub` if it is a string, else its compact JSON: 42 and "42" are one user.
+  std::string claims;   // A JSON object.
+  Time expires;         // May be just past, within the leeway.
+};
+
+// Immutable, and safe to share between threads.
+class TokenVerifier {
+ public:
+  static constexpr std::chrono::seconds kLeeway{60};
+  static constexpr std::chrono::seconds kMaxLifetime{86'400};
+
+  // kMisconfigured: a key is wrong, or the only keys are behind JWKS URLs.
+  static Result<TokenVerifier> Create(const AuthOptions& options);
+
+  // `authorization` is "Token JWT" or "Bearer JWT". A refusal has status 401 and never quotes the token.
+  OrApiError<Token> Verify(std::string_view authorization, Time now) const;
+
+  // Signs `claims`, an object, with the first shared secret, adding `aud`, `iat` and `exp` where it lacks
+  // them. kMisconfigured if there is no such key or no audience.
+  Result<std::string> Sign(Json claims, Time now, std::chrono::seconds lifetime) const;
+
+ private:
+  struct TrustedKey {
+    std::string id;
+    SignatureKey key;
+    std::vector<std::string> audiences;
+    std::chrono::seconds max_lifetime;
+  };
+
+  OrApiError<const TrustedKey*> FindSigner(const Json& header, std::string_view message,
+                                           std::string_view signature) const;
+  static OrApiError<Token> CheckClaims(const Json& claims, const TrustedKey& signer, Time now);
+
+  std::vector<TrustedKey> keys_;
+};
+
+}  // namespace sakia
