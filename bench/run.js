@@ -1,0 +1,261 @@
+// Times one server on one storage from outside, and prints the figures as JSON. scripts/bench is the way in.
+import { hash } from 'node:crypto';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+import { parseArgs } from 'node:util';
+import { Client, openStream } from '../tests/lib/client.js';
+import { Cluster, Database, Session, ThrowawayCluster } from '../tests/lib/postgres.js';
+import { STORAGE_KIND, Server } from '../tests/lib/server.js';
+
+/**
+ * Users `u0` to `u999` each sync a few hundred rows, user `whale` a large share, and any other user very few.
+ * @typedef {object} Workload
+ * @property {(rows: number) => string} schema Creates, fills and publishes the tables.
+ * @property {(revision: number) => string} syncConfig Each revision outputs other rows for the large table.
+ * @property {(rows: number) => number} whaleRows
+ * @property {(from: number, to: number) => string} touchRows Changes these rows of the large table.
+ * @property {(mark: string) => string} touchShared Writes `mark` to a row that every user syncs.
+ * @property {(count: number) => string} touchMembers Changes this many rows that lookups read.
+ */
+
+const PATIENCE_SECONDS = 1800;
+const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'redeploy']);
+
+const range = (/** @type {number} */ count) => Array.from({ length: count }, (_, i) => i);
+
+/**
+ * @param {number[]} values
+ * @param {number} fraction
+ */
+const quantile = (values, fraction) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * fraction)];
+
+/** @param {() => Promise<unknown>} work */
+async function seconds(work) {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+/** The steps run in the order of STEPS, after `snapshot`, and each works on the history that earlier ones left. */
+class Benchmark {
+  /** @type {Record<string, number>} */
+  figures = {};
+  #marks = 0;
+
+  /**
+   * @param {Server} server
+   * @param {Session} source
+   * @param {Workload} workload
+   * @param {{rows: number, clients: number}} size
+   */
+  constructor(server, source, workload, { rows, clients }) {
+    this.server = server;
+    this.source = source;
+    this.workload = workload;
+    this.rows = rows;
+    this.clients = clients;
+    this.watcher = this.#client('watcher');
+  }
+
+  async snapshot() {
+    this.server.configure(this.workload.syncConfig(0)).start();
+    await this.#timed('snapshot', async () => (await this.#client('u1').sync()).close());
+    this.#report('snapshot_peak_mib', this.server.process.usage().peak);
+    this.#report('storage_mib', (await this.server.storage.bytes()) / 2 ** 20);
+    await this.watcher.sync();
+  }
+
+  async download() {
+    await this.#whale();
+    await this.#timed('download_large', () => Promise.all(range(4).map(() => this.#drain('whale'))));
+    await this.#timed('download_small', () => Promise.all(range(20).map(async (lane) => {
+      for (const i of range(50)) await this.#drain(`u${lane * 50 + i}`);
+    })));
+  }
+
+  async latency() {
+    this.#reportLatencies('latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
+  }
+
+  async fanout() {
+    const clients = [];
+    for (const i of range(this.clients)) clients.push(await this.#client(`idle${i}`).sync());
+    this.#reportLatencies('fanout', await Array.fromAsync(this.#latencies(clients, 50)));
+    this.#report('fanout_rss_mib', this.server.process.usage().rss);
+    for (const client of clients) client.close();
+  }
+
+  async stream() {
+    const { touchRows } = this.workload;
+    await this.#timed('stream_bulk', () => this.#broadcast(touchRows(1, this.rows / 5)));
+    const small = range(10_000).map((i) => touchRows(i + 1, i + 1)).join('\n');
+    await this.#timed('stream_small',
+      () => this.#broadcast(`SET synchronous_commit = off; ${small} RESET synchronous_commit;`));
+  }
+
+  async compact() {
+    const { touchMembers, touchRows, whaleRows } = this.workload;
+    const compact = () => seconds(() => this.server.run('compact', [], PATIENCE_SECONDS));
+    await this.#broadcast(touchMembers(this.rows / 10));
+    this.#report('compact_first_s', await compact());
+    await this.#broadcast(touchMembers(1000) + touchRows(1, 1000));
+    this.#report('compact_again_s', await compact());
+    this.#report('compact_idle_s', await compact());
+    const whale = await this.#whale();
+    this.#report('compacted_puts_per_row', whale.putsReceived / whaleRows(this.rows));
+    this.#report('compacted_ops_per_row', whale.opsReceived / whaleRows(this.rows));
+  }
+
+  /** From the start after a kill -9 until a client has a row that was written after that start. */
+  async restart() {
+    await this.server.kill();
+    this.#report('restart_s', await seconds(async () => {
+      this.server.start();
+      await this.watcher.connect();
+      await this.#broadcast();
+    }));
+  }
+
+  async redeploy() {
+    await this.server.stop();
+    this.server.configure(this.workload.syncConfig(1)).start();
+    await this.watcher.sync();
+    const times = [];
+    try {
+      await this.#broadcast();
+      for await (const time of this.#latencies([this.watcher], 200)) times.push(time);
+    } catch (error) {
+      // The server ends every stream, cleanly, when the new config takes over.
+      if (!this.watcher.response?.complete) throw error;
+    }
+    if (times.length > 0) this.#reportLatencies('redeploy_latency', times);
+    else console.error('redeploy: the new config took over before a change could be timed; use more --rows');
+  }
+
+  /** @param {string} sub */
+  #client(sub, keepRows = true) {
+    return new Client(this.server, { claims: { sub }, keepRows, seconds: PATIENCE_SECONDS });
+  }
+
+  /** Syncs the largest user, verifying checksums and that the rows are there. */
+  async #whale() {
+    const whale = await this.#client('whale', false).sync();
+    whale.close();
+    if (whale.putsReceived < this.workload.whaleRows(this.rows)) {
+      throw new Error(`the whale got only ${whale.putsReceived} rows`);
+    }
+    return whale;
+  }
+
+  /**
+   * Reads a first sync without parsing it, so that the server is what is timed.
+   * @param {string} sub
+   */
+  async #drain(sub) {
+    let tail = Buffer.alloc(0);
+    for await (const chunk of await openStream(this.server, { sub })) {
+      const end = Buffer.concat([tail, chunk.subarray(-200)]);
+      if (end.includes('"checkpoint_complete"')) return;
+      tail = end.subarray(-200);
+    }
+    throw new Error('the stream ended before its checkpoint');
+  }
+
+  /** Runs `before`, changes the row that everyone syncs, and waits until these clients have it. */
+  async #broadcast(before = '', clients = [this.watcher]) {
+    const mark = `mark-${++this.#marks}-`;
+    await Promise.all([
+      ...clients.map((client) => client.until(() => client.rows.some((row) => row.includes(mark)))),
+      this.source.sql(before + this.workload.touchShared(mark)),
+    ]);
+  }
+
+  /**
+   * Yields the milliseconds from a commit to the last of these clients, on an idle server.
+   * @param {Client[]} clients
+   * @param {number} count
+   */
+  async *#latencies(clients, count) {
+    for (let i = 0; i < count; i++) {
+      yield 1000 * (await seconds(() => this.#broadcast('', clients)));
+      await sleep(25);
+    }
+  }
+
+  /**
+   * @param {string} name
+   * @param {() => Promise<unknown>} work
+   */
+  async #timed(name, work) {
+    const before = this.server.process.usage().cpu;
+    this.#report(`${name}_s`, await seconds(work));
+    this.#report(`${name}_cpu_s`, this.server.process.usage().cpu - before);
+  }
+
+  /**
+   * @param {string} name
+   * @param {number[]} times
+   */
+  #reportLatencies(name, times) {
+    this.#report(`${name}_p50_ms`, quantile(times, 0.5));
+    this.#report(`${name}_p99_ms`, quantile(times, 0.99));
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} value
+   */
+  #report(name, value) {
+    this.figures[name] = Number(value.toPrecision(3));
+    console.error(`${name}: ${this.figures[name]}`);
+  }
+}
+
+/**
+ * Returns the name of a database that holds `schema`, making it unless an earlier run has.
+ * @param {Cluster} cluster
+ * @param {string} schema
+ */
+async function fixture(cluster, schema) {
+  const name = `fixture_${hash('md5', schema).slice(0, 12)}`;
+  if ((await cluster.sql(`SELECT 1 FROM pg_database WHERE datname = '${name}'`)).length === 0) {
+    await cluster.sql(`DROP DATABASE IF EXISTS ${name}_new; CREATE DATABASE ${name}_new`);
+    await new Database(cluster, `${name}_new`).sql(`${schema} VACUUM FREEZE ANALYZE;`);
+    await cluster.sql(`ALTER DATABASE ${name}_new RENAME TO ${name}`);
+  }
+  return name;
+}
+
+const { values: options } = parseArgs({
+  options: {
+    storage: { type: 'string', default: STORAGE_KIND },
+    postgres: { type: 'string' },
+    rows: { type: 'string', default: '1000000' },
+    clients: { type: 'string', default: '190' },
+    only: { type: 'string', default: STEPS.join() },
+    workload: { type: 'string', default: path.join(import.meta.dirname, 'workloads/tasks.js') },
+  },
+});
+const size = { rows: Number(options.rows), clients: Number(options.clients) };
+const chosen = new Set(options.only.split(','));
+if (!(size.rows > 0 && size.rows % 10 === 0 && Number.isInteger(size.clients) && size.clients > 0) ||
+    !chosen.isSubsetOf(new Set(['snapshot', ...STEPS]))) {
+  console.error(`--rows takes a multiple of 10, --clients a count, and --only some of snapshot,${STEPS}`);
+  process.exit(2);
+}
+/** @type {Workload} */
+const workload = await import(pathToFileURL(options.workload).href);
+
+await using cleanUp = new AsyncDisposableStack();
+const cluster = options.postgres
+  ? new Cluster(options.postgres)
+  : cleanUp.use(await ThrowawayCluster.create('shared_buffers=2GB', 'max_wal_size=8GB'));
+const database = cleanUp.use(await cluster.createDatabase(await fixture(cluster, workload.schema(size.rows))));
+await cluster.sql('CHECKPOINT');
+const server = cleanUp.use(await Server.create(database.uri, cluster, options.storage));
+const benchmark = new Benchmark(server, cleanUp.use(new Session(database.uri)), workload, size);
+
+await benchmark.snapshot();
+for (const step of STEPS) if (chosen.has(step)) await benchmark[step]();
+console.log(JSON.stringify(benchmark.figures));

@@ -1,0 +1,95 @@
+// Runs each file in cases/ against a server of its own. docs/development.md describes the format.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { suite, test } from 'node:test';
+import { openStream } from './lib/client.js';
+import { PUBLISH_ALL, Rig } from './lib/rig.js';
+import { assertRows } from './lib/rows.js';
+
+/**
+ * @import { Client } from './lib/client.js'
+ * @import { Server } from './lib/server.js'
+ * @typedef {{kind: string, name: string, body: string, place: string}} Section
+ */
+
+const FOLDER = path.join(import.meta.dirname, 'cases');
+const SKIP_COMPACT = Boolean(process.env.SAKIA_TEST_SKIP_COMPACT);
+
+/**
+ * @param {string} file
+ * @returns {Section[]}
+ */
+function parse(file) {
+  const text = fs.readFileSync(path.join(FOLDER, file), 'utf8');
+  const headers = [...text.matchAll(/^--- (.*)\n/gm)];
+  return headers.map((header, i) => {
+    const [kind, name] = header[1].split(' ');
+    const body = text.slice(header.index + header[0].length, headers[i + 1]?.index);
+    return { kind, name, body, place: `${file}:${text.slice(0, header.index).split('\n').length}: ${header[1]}` };
+  });
+}
+
+/** @param {string} body */
+const contentLines = (body) => body.split('\n').filter((line) => line !== '' && !line.startsWith('#'));
+
+/** @param {Server} server */
+async function untilServing(server) {
+  (await openStream(server, { sub: 'probe' }, { streams: { include_defaults: false, subscriptions: [] } })).destroy();
+}
+
+/**
+ * @param {Rig} rig
+ * @param {Section[]} sections
+ */
+async function runCase(rig, sections) {
+  const server = await rig.server();
+  /** @type {Map<string, Client>} */
+  const clients = new Map();
+
+  /** @type {Record<string, (section: Section) => Promise<unknown>>} */
+  const steps = {
+    sql: ({ body }) => rig.source.sql(body),
+    async config({ body }) {
+      if ((await rig.source.sql('SELECT 1 FROM pg_publication')).length === 0) await rig.source.sql(PUBLISH_ALL);
+      await untilServing(server.configure(body).start());
+    },
+    async client({ name, body }) {
+      clients.set(name, await rig.client(server, JSON.parse(contentLines(body).join('') || '{}')).connect());
+    },
+    async expect({ name, body }) {
+      const client = clients.get(name);
+      assert(client, 'there is no such client');
+      await client.catchUp();
+      assertRows(client.rows, contentLines(body));
+    },
+    compact: async () => SKIP_COMPACT || server.run('compact'),
+    async restart() {
+      await server.stop();
+      server.start();
+      for (const client of clients.values()) await client.connect();
+    },
+    async valid({ body }) {
+      const other = await rig.server();
+      await untilServing(other.configure(body).start());
+      await other.stop();
+    },
+    invalid: async ({ body }) => (await rig.server()).configure(body).refusal(1),
+  };
+
+  for (const section of sections) {
+    try {
+      assert(steps[section.kind], 'there is no such kind of section');
+      await steps[section.kind](section);
+    } catch (cause) {
+      throw new Error(section.place, { cause });
+    }
+  }
+}
+
+suite('cases', { concurrency: Math.min(8, os.availableParallelism() + 1) }, () => {
+  for (const file of fs.globSync('**/*.case', { cwd: FOLDER }).sort()) {
+    test(file, async (t) => runCase(await Rig.create(t), parse(file)));
+  }
+});

@@ -1,0 +1,95 @@
+// A test's source database, servers and clients, with their clean-up and the checks that every test must pass.
+import assert from 'node:assert/strict';
+import { Client } from './client.js';
+import { Cluster } from './postgres.js';
+import { Relay } from './relay.js';
+import { Server } from './server.js';
+import { KEY } from './token.js';
+
+/**
+ * @import { TestContext } from 'node:test'
+ * @import { ClientOptions } from './client.js'
+ * @import { Database } from './postgres.js'
+ */
+
+export const PUBLISH_ALL = 'CREATE PUBLICATION powersync FOR ALL TABLES;';
+
+export class Rig {
+  #test;
+  #cleanUp;
+
+  /**
+   * Makes an empty source database. When the test ends, a server that still runs must stop cleanly, no output
+   * may hold a secret, and no client may have met a wrong line.
+   * @param {TestContext} test
+   * @param {Cluster & Partial<AsyncDisposable>} cluster A throwaway one is removed when the test ends.
+   */
+  static async create(test, cluster = Cluster.shared()) {
+    const cleanUp = new AsyncDisposableStack();
+    test.after(() => cleanUp.disposeAsync());
+    cleanUp.defer(async () => cluster[Symbol.asyncDispose]?.());
+    return new Rig(test, cleanUp, cleanUp.use(await cluster.createDatabase()));
+  }
+
+  /**
+   * @private
+   * @param {TestContext} test
+   * @param {AsyncDisposableStack} cleanUp
+   * @param {Database} source
+   */
+  constructor(test, cleanUp, source) {
+    this.#test = test;
+    this.#cleanUp = cleanUp;
+    this.source = source;
+  }
+
+  /**
+   * Has `work` run when the test ends, before the clean-up of what was made earlier.
+   * @param {() => void | Promise<void>} work
+   */
+  defer(work) {
+    this.#cleanUp.defer(work);
+  }
+
+  async relay() {
+    return this.#cleanUp.use(await Relay.create(this.source.uri));
+  }
+
+  /** A server that is neither configured nor started. */
+  async server(sourceUri = this.source.uri) {
+    const server = this.#cleanUp.use(await Server.create(sourceUri, Cluster.shared()));
+    this.defer(async () => {
+      if (!Reflect.get(this.#test, 'passed')) return this.#test.diagnostic(`server log:\n${server.log.slice(-4000)}`);
+      if (server.started) await server.stop();
+      for (const secret of [sourceUri.password, KEY.k]) {
+        assert(!server.log.includes(secret), `a secret was printed:\n${server.log}`);
+      }
+    });
+    return server;
+  }
+
+  /**
+   * Runs `schema`, publishes every table, and starts a server.
+   * @param {string} schema
+   * @param {string} syncConfig
+   * @param {Record<string, unknown>} overrides As for Server.configure.
+   */
+  async serve(schema, syncConfig, overrides = {}) {
+    await this.source.sql(schema + PUBLISH_ALL);
+    return (await this.server()).configure(syncConfig, overrides).start();
+  }
+
+  /**
+   * A client that is not connected yet.
+   * @param {Server} server
+   * @param {ClientOptions} options
+   */
+  client(server, options = {}) {
+    const client = new Client(server, options);
+    this.defer(() => {
+      client.close();
+      assert.ifError(client.violation);
+    });
+    return client;
+  }
+}
