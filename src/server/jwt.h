@@ -22,6 +22,9 @@ struct AuthOptions {
   std::string supabase_secret;         // Plain text. Empty means none.
 };
 
+// What an operator should hear at start: why tokens that they expect to work will be refused.
+std::vector<std::string_view> WarningsAbout(const AuthOptions& options);
+
 // A token that has passed every check.
 struct Token {
   std::string user_id;  // `sub` if it is a string, else its compact JSON: 42 and "42" are one user.

@@ -1,0 +1,29 @@
+#include "server/api_error.h"
+
+#include "base/json_writer.h"
+#include "base/log.h"
+#include "server/throttle.h"
+
+namespace sakia {
+
+ApiError ApiError::BadRequest(std::string description, int status) {
+  return {status, "PSYNC_S2001", std::move(description)};
+}
+
+ApiError ApiError::Internal(std::string_view action, const Status& status) {
+  if (status.code() == Code::kCancelled) return {503, "PSYNC_S2003", "The server is shutting down."};
+  static Throttle throttle;
+  if (throttle.Allow()) LogError("cannot {}: {}", action, status.message());
+  if (status.code() == Code::kLimit) return {500, "PSYNC_S2305", std::string(status.message())};
+  return {500, "PSYNC_S2001", fmt::format("Cannot {}. The server's log has the cause.", action)};
+}
+
+std::string ApiError::ToJson() const {
+  std::string_view name = "ServiceError";
+  if (status == 400) name = "ValidationError";
+  if (status == 401) name = "AuthorizationError";
+  return fmt::format(R"({{"error":{{"code":"{}","status":{},"description":{},"name":"{}"}}}})", code, status,
+                     JsonString(description), name);
+}
+
+}  // namespace sakia
