@@ -1,0 +1,257 @@
+#include "cli/config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/yaml.h"
+#include "cli/config_postgres.h"
+#include "cli/config_section.h"
+
+namespace sakia {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kLargestCount = 1'000'000'000;
+
+// A flag overrides only its own variable. Empty if neither is set.
+std::string FlagOrVariable(const std::string& flag, const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return !flag.empty() || found == environment.end() ? flag : found->second;
+}
+
+Result<std::string> DecodeConfig(std::string base64, std::string_view origin) {
+  std::erase(base64, ' ');  // What an unquoted $(base64 FILE) makes of line breaks.
+  std::optional<std::string> text = FromBase64(base64);
+  if (!text) return Error(Code::kMisconfigured, "{} is not base64. Make it with `base64 -w0 FILE`", origin);
+  return *std::move(text);
+}
+
+void ReadSource(const ConfigSection& replication, ServiceConfig& config) {
+  replication.Expect({"connections"});
+  const std::vector<ConfigSection> connections = replication.Maps("connections");
+  if (connections.empty()) return;
+  if (connections.size() > 1)
+    connections[1].Fail("", "is a second source, and only one is supported. Remove it");
+
+  const ConfigSection& source = connections[0];
+  const std::optional<std::string> type =
+      source.Choice("type", {"postgresql", "mongodb", "mysql", "mssql", "convex"});
+  if (!source.Has("type")) source.Fail("", "needs `type: postgresql`");
+  if (!type) return;
+  if (type != "postgresql") {
+    source.Fail("type",
+                fmt::format("is {}, which is not supported yet. The source must be postgresql", *type));
+    return;
+  }
+  source.Expect({"type",
+                 "id",
+                 "tag",
+                 "uri",
+                 "hostname",
+                 "port",
+                 "database",
+                 "username",
+                 "password",
+                 "sslmode",
+                 "cacert",
+                 "client_certificate",
+                 "client_private_key",
+                 "tls_servername",
+                 "connect_timeout",
+                 "slot_name_prefix",
+                 "heartbeat_interval_seconds",
+                 "debug_api",
+                 "reject_ip_ranges",
+                 "max_pool_size",
+                 "snapshot_socket_timeout"});
+  config.postgres = ReadPostgresOptions(source);
+  config.postgres.name = source.String("id").value_or(config.postgres.name);
+  std::string& prefix = config.postgres.slot_name_prefix;
+  prefix = source.String("slot_name_prefix").value_or(prefix);
+  if (prefix.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    source.Fail("slot_name_prefix", "may hold only lower-case letters, digits and underscores");
+  }
+  if (const std::optional<int64_t> seconds = source.Integer("heartbeat_interval_seconds", 1, 3600)) {
+    config.heartbeat_interval = std::chrono::seconds(*seconds);
+  }
+  if (!source.Strings("reject_ip_ranges").empty()) source.Warn("reject_ip_ranges", "is not enforced yet");
+}
+
+fs::path ReadStorage(const ConfigSection& storage, const fs::path& folder) {
+  const std::optional<std::string> type = storage.Choice("type", {"embedded", "mongodb", "postgresql"});
+  if (type && type != "embedded") {
+    storage.Fail("type",
+                 fmt::format("is {}, which is not supported yet. Remove the `storage` section, or use "
+                             "`type: embedded` with a `path`",
+                             *type));
+    return {};
+  }
+  if (!storage.Has("type") && storage.Has("uri")) storage.Fail("", "has a `uri` but no `type`");
+  storage.Expect({"type", "path", "max_pool_size", "default_storage_version"});
+  const std::string path = storage.String("path").value_or("sakia-data");
+  if (path.empty()) storage.Fail("path", "is empty. Name a folder");
+  return folder / path;
+}
+
+void ReadSyncConfig(const ConfigSection& root, const fs::path& folder, std::string_view file,
+                    ServiceConfig& config) {
+  if (root.Has("sync_config") && root.Has("sync_rules")) {
+    root.Fail("sync_rules", "is the older name of `sync_config`. Keep one of them");
+  }
+  const std::string_view key = root.Has("sync_rules") ? "sync_rules" : "sync_config";
+  const ConfigSection section = root.Map(key);
+  section.Expect({"path", "content", "exit_on_error"});
+  config.exit_on_error = section.Boolean("exit_on_error").value_or(true);
+  if (const std::optional<std::string> path = section.String("path"); path && !path->empty()) {
+    config.sync_config = {.name = (folder / *path).string(), .path = folder / *path};
+  } else if (std::optional<std::string> text = section.String("content")) {
+    config.sync_config = {.name = fmt::format("{} ({}.content)", file, key), .text = std::move(text)};
+  }
+}
+
+Jwk ReadKey(const ConfigSection& section) {
+  // The later members are RFC 7517's, and have no effect.
+  section.Expect({"kty", "kid", "alg", "k", "n", "e", "crv", "x", "y", "use", "key_ops", "ext", "x5c", "x5t",
+                  "x5t#S256", "x5u"});
+  const size_t earlier_errors = section.errors();
+  const auto member = [&](std::string_view key) { return section.String(key).value_or(""); };
+  Jwk jwk{member("kty"), member("kid"), member("alg"), member("k"), member("n"),
+          member("e"),   member("crv"), member("x"),   member("y")};
+  if (const Status status = SignatureKey::Import(jwk).status();
+      !status.ok() && section.errors() == earlier_errors) {
+    section.Fail("", fmt::format("cannot be used: {}", status.message()));
+  }
+  return jwk;
+}
+
+AuthOptions ReadAuth(const ConfigSection& section, std::string_view source_host) {
+  section.Expect({"audience", "jwks", "jwks_uri", "supabase", "supabase_jwt_secret", "jwks_reject_ip_ranges",
+                  "block_local_jwks"});
+  AuthOptions auth;
+  auth.audiences = section.Strings("audience");
+  auth.jwks_uris = section.Strings("jwks_uri");
+  const ConfigSection jwks = section.Map("jwks");
+  jwks.Expect({"keys"});
+  for (const ConfigSection& key : jwks.Maps("keys")) auth.keys.push_back(ReadKey(key));
+
+  if (section.Boolean("supabase").value_or(false)) {
+    auth.supabase_secret = section.String("supabase_jwt_secret").value_or("");
+    if (source_host.starts_with("db.") && source_host.ends_with(".supabase.co")) {
+      auth.jwks_uris.push_back(
+          fmt::format("https://{}/auth/v1/.well-known/jwks.json", source_host.substr(3)));
+    }
+  } else if (section.Has("supabase_jwt_secret")) {
+    section.Warn("supabase_jwt_secret", "is ignored unless `supabase` is true");
+  }
+  return auth;
+}
+
+void ReadApi(const ConfigSection& api, ServiceConfig& config) {
+  api.Expect({"parameters", "tokens"});
+  const ConfigSection limits = api.Map("parameters");
+  limits.Expect({"max_concurrent_connections", "max_buckets_per_connection", "max_parameter_query_results",
+                 "checkpoint_request_retention_minutes", "max_data_fetch_concurrency",
+                 "bucket_count_cache_ttl_minutes"});
+  const auto read = [&]<typename T>(std::string_view key, T& setting) {
+    if (const std::optional<int64_t> count = limits.Integer(key, 1, kLargestCount)) setting = T(*count);
+  };
+  read("max_concurrent_connections", config.server.max_connections);
+  read("max_buckets_per_connection", config.limits.max_buckets);
+  read("max_parameter_query_results", config.limits.max_lookup_results);
+  read("checkpoint_request_retention_minutes", config.checkpoint_request_retention);
+}
+
+void ReadLogging(const ConfigSection& system, ConfigFile& file, ServiceConfig& config) {
+  system.Expect({"logging"});
+  const ConfigSection logging = system.Map("logging");
+  logging.Expect({"level", "format"});
+  const auto choose = [&](std::string_view key, std::string_view variable, ConfigSection::Words choices) {
+    std::string chosen = FlagOrVariable("", file.environment, variable);
+    if (chosen.empty()) return logging.Choice(key, choices).value_or("");
+    if (std::ranges::find(choices, chosen) == choices.end()) {
+      file.errors.push_back(fmt::format("{} must be one of: {}", variable, fmt::join(choices, ", ")));
+    }
+    return chosen;
+  };
+  const std::string level =
+      choose("level", "PS_LOG_LEVEL", {"error", "warn", "info", "http", "verbose", "debug", "silly"});
+  if (level == "error") config.log_level = LogLevel::kError;
+  if (level == "warn") config.log_level = LogLevel::kWarning;
+  if (level == "verbose" || level == "debug" || level == "silly") config.log_level = LogLevel::kDebug;
+  const std::string format = choose("format", "PS_LOG_FORMAT", {"text", "json"});
+  if (format == "json" ||
+      (format.empty() && FlagOrVariable("", file.environment, "NODE_ENV") == "production")) {
+    config.log_format = LogFormat::kJson;
+  }
+}
+
+// Sections of the official format that have no effect here.
+void CheckUnusedSections(const ConfigSection& root) {
+  root.Map("telemetry").Expect({"disable_telemetry_sharing", "internal_service_endpoint", "prometheus_port"});
+  root.Map("migrations").Expect({"disable_auto_migration"});
+  const ConfigSection healthcheck = root.Map("healthcheck");
+  healthcheck.Expect({"probes"});
+  healthcheck.Map("probes").Expect({"use_http", "use_filesystem", "use_legacy"});
+}
+
+// Relative paths start at `folder`.
+Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder, ConfigFile file) {
+  SAKIA_ASSIGN(const Yaml document, Yaml::Parse(text, file.name));
+  const ConfigSection root(file, document);
+  root.Expect({"host", "port", "replication", "storage", "sync_config", "sync_rules", "client_auth", "api",
+               "system", "telemetry", "healthcheck", "migrations", "metadata", "parameters"});
+  ServiceConfig config;
+  config.server.host = root.String("host").value_or(config.server.host);
+  if (config.server.host.empty()) root.Fail("host", "is empty. Use 127.0.0.1, or 0.0.0.0 for every address");
+  config.server.port = static_cast<uint16_t>(root.Integer("port", 0, 65'535).value_or(config.server.port));
+  ReadSource(root.Map("replication"), config);
+  config.storage_path = ReadStorage(root.Map("storage"), folder);
+  ReadSyncConfig(root, folder, file.name, config);
+  config.server.auth = ReadAuth(root.Map("client_auth"), config.postgres.host);
+  ReadApi(root.Map("api"), config);
+  ReadLogging(root.Map("system"), file, config);
+  CheckUnusedSections(root);
+  if (!file.errors.empty()) return Error(Code::kMisconfigured, "{}", fmt::join(file.errors, "\n"));
+  return config;
+}
+
+}  // namespace
+
+Result<std::string> SyncConfigSource::Read() const {
+  if (text) return *text;
+  if (path.empty()) {
+    return Error(Code::kMisconfigured, "there is no sync config. Name its file in `sync_config.path`");
+  }
+  Result<std::string> content = ReadSmallFile(path);
+  if (content.ok()) return content;
+  return Error(Code::kMisconfigured, "{}. Check `sync_config.path`, which is relative to the config file",
+               content.status().message());
+}
+
+Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& environment,
+                                 std::vector<std::string>& warnings) {
+  const std::string base64 = FlagOrVariable(flags.base64, environment, "POWERSYNC_CONFIG_B64");
+  const fs::path path = FlagOrVariable(flags.path, environment, "POWERSYNC_CONFIG_PATH");
+  std::string name = path.empty() ? "powersync.yaml" : path.string();
+  if (!base64.empty()) name = flags.base64.empty() ? "POWERSYNC_CONFIG_B64" : "--config-base64";
+  const Result<std::string> text = base64.empty() ? ReadSmallFile(name) : DecodeConfig(base64, name);
+  if (!text.ok() && base64.empty()) {
+    return Error(Code::kMisconfigured, "{}. Name the service config with -c FILE", text.status().message());
+  }
+  SAKIA_TRY(text.status());
+  SAKIA_ASSIGN(ServiceConfig config, ParseConfig(*text, path.parent_path(), {name, environment, warnings}));
+
+  for (const char* variable : {"POWERSYNC_SYNC_CONFIG_B64", "POWERSYNC_SYNC_RULES_B64"}) {
+    const std::string sync_base64 = FlagOrVariable(flags.sync_base64, environment, variable);
+    if (sync_base64.empty()) continue;
+    config.sync_config = {.name = flags.sync_base64.empty() ? variable : "--sync-base64"};
+    SAKIA_ASSIGN(config.sync_config.text, DecodeConfig(sync_base64, config.sync_config.name));
+    break;
+  }
+  return config;
+}
+
+}  // namespace sakia

@@ -1,0 +1,163 @@
+// The command line. The doorway to CLI11.
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "cli/client.h"
+#include "cli/config.h"
+#include "cli/start.h"
+#include "cli/terminal.h"
+#include "cli/token.h"
+
+namespace sakia {
+namespace {
+
+// In reverse, as CLI11 takes them. It cannot spell the official one-dash flags, so they become their long
+// forms.
+std::vector<std::string> Arguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& argument = arguments.emplace_back(argv[i]);
+    const std::string flag = argument.substr(0, argument.find('='));
+    if (flag == "-c64") argument.replace(0, flag.size(), "--config-base64");
+    if (flag == "-sync64") argument.replace(0, flag.size(), "--sync-base64");
+  }
+  return arguments;
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* description, ConfigFlags& flags) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("-c,--config-path", flags.path, "The service config (default: powersync.yaml)")
+      ->type_name("FILE");
+  command.add_option("--config-base64", flags.base64, "The service config itself, in base64; also -c64");
+  command.add_option("--sync-base64", flags.sync_base64, "The sync config itself, in base64; also -sync64");
+  return command;
+}
+
+void AddSeconds(CLI::App& command, const char* flag, std::chrono::seconds& setting, const char* description) {
+  command
+      .add_option_function<int>(
+          flag, [&setting](int seconds) { setting = std::chrono::seconds(seconds); },
+          fmt::format("{} (default: {})", description, setting.count()))
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 86'400).description(""));
+}
+
+void AddIdentity(CLI::App& command, TokenOptions& identity) {
+  command.add_option("--sub", identity.subject, "The user's id (default: dev)")->type_name("USER");
+  command.add_option("--claims", identity.claims, "More claims, as an object")->type_name("JSON");
+}
+
+void AddClientOptions(CLI::App& command, ClientOptions& options) {
+  AddIdentity(command, options.identity);
+  command.add_option("--url", options.url, "The server (default: where the config listens)")
+      ->type_name("URL");
+  command.add_option("--token", options.token, "A token to use in place of a development one")
+      ->type_name("JWT")
+      ->excludes("--sub", "--claims");
+  command.add_option("--parameters", options.parameters, "Connection parameters, as an object")
+      ->type_name("JSON");
+  command.add_option("--subscribe", options.subscriptions, "A stream, with its parameters; may be repeated")
+      ->type_name("NAME[=JSON]")
+      ->allow_extra_args(false);
+  command.add_flag("--no-defaults", options.skip_defaults, "Leave out the auto_subscribe streams");
+  command.add_flag("-f,--follow", options.follow, "Go on printing changes");
+  AddSeconds(command, "--timeout", options.timeout, "How long to wait for the server");
+}
+
+// For commands whose standard output is their result.
+Result<ServiceConfig> LoadAndTell(const ConfigFlags& flags) {
+  SAKIA_ASSIGN(const Environment environment, LoadEnvironment());
+  std::vector<std::string> warnings;
+  Result<ServiceConfig> config = LoadConfig(flags, environment, warnings);
+  for (const std::string& warning : warnings) Tell(warning);
+  return config;
+}
+
+// Also sets up the log, and sends the warnings there.
+Result<ServiceConfig> LoadForStart(const ConfigFlags& flags, std::string runner) {
+  SAKIA_ASSIGN(Environment environment, LoadEnvironment());
+  std::vector<std::string> warnings;
+  Result<ServiceConfig> config = LoadConfig(flags, environment, warnings);
+  if (config.ok()) ConfigureLog(config->log_level, config->log_format);
+  for (const std::string& warning : warnings) Log(LogLevel::kWarning, warning);
+
+  if (runner.empty()) runner = environment["PS_RUNNER_TYPE"];
+  if (!runner.empty() && runner != "unified") {
+    return Error(Code::kMisconfigured,
+                 "only the unified runner is supported, since one process owns the embedded "
+                 "store. Remove -r and PS_RUNNER_TYPE");
+  }
+  if (config.ok() && config->postgres.host.empty()) {
+    return Error(Code::kMisconfigured,
+                 "the config has no source. Under `replication.connections`, list one with "
+                 "`type: postgresql` and a `uri`");
+  }
+  return config;
+}
+
+int Start(const ConfigFlags& flags, const std::string& runner) {
+  const Result<ServiceConfig> config = LoadForStart(flags, runner);
+  if (config.ok()) return RunStart(*config);
+  Tell(config.status().message());
+  return kExitStartupError;
+}
+
+Status PrintToken(const ConfigFlags& flags, const TokenOptions& options) {
+  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
+  SAKIA_ASSIGN(const std::string token, MakeToken(config.server.auth, options));
+  std::puts(token.c_str());
+  return {};
+}
+
+Status Sync(const ConfigFlags& flags, const ClientOptions& options) {
+  if (!options.url.empty() && !options.token.empty()) return RunClient(options, {});
+  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
+  return RunClient(options, config.server);
+}
+
+int ExitCode(const Status& status) {
+  Tell(status.message());
+  return status.ok() ? 0 : 1;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Sakia keeps SQLite databases on users' devices in step with a server database.", "sakia");
+  app.set_version_flag("--version", "sakia " SAKIA_VERSION);
+  app.require_subcommand(0, 1);
+  ConfigFlags flags;
+
+  std::string runner;
+  CLI::App& start = AddCommand(app, "start", "Replicate from the source and serve clients", flags);
+  start.add_option("-r,--runner-type", runner, "Only `unified`, the default");
+
+  TokenOptions token_options;
+  CLI::App& token =
+      AddCommand(app, "token", "Print a development JWT, signed with the config's secret", flags);
+  AddIdentity(token, token_options);
+  AddSeconds(token, "--ttl", token_options.lifetime, "How long it is valid");
+
+  ClientOptions client_options;
+  CLI::App& client = AddCommand(app, "client", "Sync as a user, verify checksums and print the rows", flags);
+  AddClientOptions(client, client_options);
+
+  try {
+    app.parse(Arguments(argc, argv));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 1;
+  }
+  if (start.parsed()) return Start(flags, runner);
+  if (token.parsed()) return ExitCode(PrintToken(flags, token_options));
+  if (client.parsed()) return ExitCode(Sync(flags, client_options));
+  std::fputs(app.help().c_str(), stderr);
+  return 1;
+}
+
+}  // namespace
+}  // namespace sakia
+
+// NOLINTNEXTLINE(bugprone-exception-escape): what Main leaves uncaught is a bug, and should abort.
+int main(int argc, char** argv) { return sakia::Main(argc, argv); }

@@ -1,0 +1,15 @@
+// Text on its way to a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sakia {
+
+// UTF-8 `text` with each control character (C0, DEL and C1) as `\u00XX`, which keeps compact JSON valid.
+std::string Printable(std::string_view text);
+
+// Prints "sakia: LINE" to standard error for each line of `message`.
+void Tell(std::string_view message);
+
+}  // namespace sakia
