@@ -1,0 +1,163 @@
+#include "source/postgres/endpoint.h"
+
+#include <libpq-fe.h>
+#include <netdb.h>
+#include <openssl/x509.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cerrno>
+#include <map>
+#include <system_error>
+
+namespace sakia::postgres {
+namespace {
+
+using Keywords = std::map<std::string, std::string>;
+
+// An empty path would make libpq look in the home folder.
+constexpr const char* kNoFile = "/dev/null/none";
+
+// These override the defaults of the server, database and role.
+constexpr const char* kSettings =
+    // Values are spelled as the decoder expects.
+    "-c DateStyle=ISO -c TimeZone=UTC -c extra_float_digits=3 -c bytea_output=hex "
+    // Statements mean what they say, and fail rather than miss rows.
+    "-c search_path=pg_catalog -c standard_conforming_strings=on -c array_nulls=on -c row_security=off "
+    // Statements sent together share a snapshot, and a commit waits for no standby.
+    "-c default_transaction_isolation=repeatable\\ read -c synchronous_commit=local "
+    // Our pauses are not failures, but the server should notice if we vanish while holding a lock.
+    "-c statement_timeout=0 -c lock_timeout=0 -c idle_in_transaction_session_timeout=0 "
+    "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=6 "
+    "-c jit=off -c max_parallel_workers_per_gather=0 -c plan_cache_mode=force_generic_plan";
+
+Status Check(const PostgresOptions& options) {
+  // libpq would take these for a list of hosts or a Unix socket.
+  if (options.host.empty() || options.host.find_first_of(",/@") != std::string::npos ||
+      options.tls_server_name.find_first_of(",/@") != std::string::npos) {
+    return Error(Code::kMisconfigured, "the host and tls_servername must each be one name or IP address");
+  }
+  if (options.database.empty() || options.user.empty()) {
+    return Error(Code::kMisconfigured, "set both a database and a user name");
+  }
+  for (const std::string* text :
+       {&options.host, &options.tls_server_name, &options.database, &options.user, &options.password}) {
+    if (text->find('\0') != std::string::npos) {
+      return Error(Code::kMisconfigured, "a name or the password holds a NUL character; remove it");
+    }
+  }
+  if (options.tls == PostgresOptions::Tls::kVerifyCa && options.ca_certificate.empty()) {
+    return Error(Code::kMisconfigured,
+                 "sslmode verify-ca without cacert would trust any public certificate. Set cacert, or use "
+                 "verify-full.");
+  }
+  return {};
+}
+
+Result<std::vector<std::string>> LookUp(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0) {
+    return Error(Code::kUnavailable, "cannot find the host: {}. Check its name.", gai_strerror(error));
+  }
+  std::vector<std::string> addresses;
+  for (const addrinfo* at = found; at; at = at->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    SAKIA_CHECK(
+        getnameinfo(at->ai_addr, at->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0);
+    addresses.emplace_back(text.data());
+  }
+  freeaddrinfo(found);
+  return addresses;
+}
+
+// Puts back libpq's own default for each keyword that the environment has set.
+Keywords UndoEnvironment() {
+  Keywords keywords;
+  PQconninfoOption* const defaults = PQconndefaults();
+  SAKIA_CHECK(defaults != nullptr);
+  for (const PQconninfoOption* option = defaults; option->keyword; ++option) {
+    if (option->val) keywords[option->keyword] = option->compiled ? option->compiled : "";
+  }
+  PQconninfoFree(defaults);
+  keywords.erase("service");  // It cannot be blanked, but all that it supplies is overridden.
+  return keywords;
+}
+
+// A string, because libpq's arrays take an empty value to mean "ask the environment".
+std::string ConnectionString(const Keywords& keywords) {
+  std::string out;
+  for (const auto& [keyword, value] : keywords) {
+    out += keyword + "='";
+    for (const char c : value) {
+      if (c == '\'' || c == '\\') out += '\\';
+      out += c;
+    }
+    out += "' ";
+  }
+  return out;
+}
+
+}  // namespace
+
+Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, bool replication,
+                                   const std::stop_token& stop) {
+  SAKIA_TRY(Check(options));
+  Keywords keywords = {
+      {"host", options.tls_server_name.empty() ? options.host : options.tls_server_name},
+      {"port", std::to_string(options.port)},
+      {"dbname", options.database},
+      {"user", options.user},
+      {"password", options.password},
+      {"passfile", kNoFile},
+      {"replication", replication ? "database" : "false"},
+      {"application_name", "sakia"},
+      {"client_encoding", "UTF8"},
+      {"options", kSettings},
+      {"keepalives_idle", "30"},
+      {"keepalives_interval", "10"},
+      {"keepalives_count", "3"},
+      {"tcp_user_timeout", "60000"},
+      {"gssencmode", "disable"},
+      {"sslmode", "disable"},
+  };
+
+  Endpoint endpoint;
+  if (options.tls != PostgresOptions::Tls::kDisable) {
+    keywords["sslmode"] = options.tls == PostgresOptions::Tls::kVerifyCa ? "verify-ca" : "verify-full";
+    keywords["sslrootcert"] = X509_get_default_cert_file();
+    keywords["sslcert"] = keywords["sslkey"] = keywords["sslcrl"] = kNoFile;
+    keywords["sslpassword"] = "none";  // Or an encrypted key would prompt on the terminal.
+    for (const auto& [keyword, pem] : {std::pair{"sslrootcert", &options.ca_certificate},
+                                       std::pair{"sslcert", &options.client_certificate},
+                                       std::pair{"sslkey", &options.client_private_key}}) {
+      if (pem->empty()) continue;
+      SAKIA_ASSIGN(keywords[keyword], endpoint.MemoryFile(*pem));
+    }
+  }
+  keywords.merge(UndoEnvironment());
+
+  const auto addresses =
+      RunAside([host = options.host] { return LookUp(host); }, options.connect_timeout, stop);
+  if (stop.stop_requested()) return Error(Code::kCancelled, "stopped");
+  if (!addresses) return Error(Code::kUnavailable, "looking the host up timed out. Check the name server.");
+  SAKIA_TRY(addresses->status());
+  for (const std::string& address : **addresses) {
+    keywords["hostaddr"] = address;
+    endpoint.connection_strings_.push_back(ConnectionString(keywords));
+  }
+  return endpoint;
+}
+
+Result<std::string> Endpoint::MemoryFile(std::string_view content) {
+  const int file = files_.emplace_back(memfd_create("pem", MFD_CLOEXEC)).number();
+  if (file < 0 || fchmod(file, S_IRUSR | S_IWUSR) != 0 ||
+      write(file, content.data(), content.size()) != std::ssize(content)) {
+    return Error(Code::kUnavailable, "cannot hold a certificate in memory: {}",
+                 std::generic_category().message(errno));
+  }
+  return fmt::format("/proc/self/fd/{}", file);
+}
+
+}  // namespace sakia::postgres

@@ -1,0 +1,33 @@
+// From PostgresOptions to what libpq is told. The options alone decide where a connection goes and whom it
+// trusts: PG* environment variables and files such as ~/.pgpass have no say.
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "source/postgres/postgres_source.h"
+#include "source/postgres/system.h"
+
+namespace sakia::postgres {
+
+class Endpoint {
+ public:
+  // Checks the options and looks the host up.
+  static Result<Endpoint> Resolve(const PostgresOptions& options, bool replication,
+                                  const std::stop_token& stop);
+
+  // One libpq connection string for each of the host's addresses, and at least one. They hold the password,
+  // and name files that last as long as this object.
+  const std::vector<std::string>& connection_strings() const { return connection_strings_; }
+
+ private:
+  // libpq reads certificates and keys only from files. Returns the path of one that is never on a disk.
+  Result<std::string> MemoryFile(std::string_view content);
+
+  std::vector<Descriptor> files_;
+  std::vector<std::string> connection_strings_;
+};
+
+}  // namespace sakia::postgres

@@ -1,0 +1,167 @@
+#include "source/postgres/postgres_source.h"
+
+#include <mutex>
+
+#include "source/postgres/catalog.h"
+#include "source/postgres/errors.h"
+#include "source/postgres/fetch.h"
+#include "source/postgres/log_reader.h"
+#include "source/postgres/pool.h"
+#include "source/postgres/slots.h"
+#include "source/postgres/table_copy.h"
+
+namespace sakia::postgres {
+namespace {
+
+Status CheckServer(Connection& connection) {
+  SAKIA_ASSIGN(const Rows rows, connection.Query("SELECT current_setting('wal_level') AS wal_level,"
+                                                 " current_setting('max_wal_senders') AS senders,"
+                                                 " current_setting('max_replication_slots') AS slots,"
+                                                 " pg_is_in_recovery() AS standby"));
+  const Rows::Record& server = rows.front();
+  if (server.Flag("standby")) {
+    return Error(Code::kMisconfigured, "the server is a standby. Connect to the primary.");
+  }
+  if (server.Text("wal_level") != "logical") {
+    return Error(Code::kMisconfigured,
+                 "wal_level is '{}', and row changes are only available at 'logical'. Run ALTER SYSTEM SET "
+                 "wal_level = 'logical' (or set it in your provider's console), then restart Postgres.",
+                 server.Text("wal_level"));
+  }
+  if (server.Number("senders") == 0 || server.Number("slots") == 0) {
+    return Error(
+        Code::kMisconfigured,
+        "replication is turned off. Set max_wal_senders and max_replication_slots to 10, then restart "
+        "Postgres.");
+  }
+  return CheckPublication(connection);
+}
+
+// A replication connection that is not streaming yet.
+struct Sender {
+  std::unique_ptr<Connection> connection;
+  std::string identity;
+
+  static Result<Sender> Open(const PostgresOptions& options, const std::stop_token& stop) {
+    SAKIA_ASSIGN(auto connection, Connection::Open(options, Connection::Mode::kReplication, stop));
+    const Result<Rows> system = connection->Query("IDENTIFY_SYSTEM");
+    if (connection->sqlstate() == sqlstate::kSyntaxError)
+      return PoolerError("replication commands are refused");
+    SAKIA_TRY(system.status());
+    SAKIA_ASSIGN(const Rows database,
+                 connection->Query("SELECT oid FROM pg_database WHERE datname = current_database()"));
+    return Sender{std::move(connection),
+                  fmt::format("{}/{}", system->front().Text("systemid"), database.front().Text("oid"))};
+  }
+};
+
+class PostgresSession final : public SourceSession {
+ public:
+  PostgresSession(std::shared_ptr<Pool> pool, Sender sender, const Selection& selection, std::stop_token stop)
+      : pool_(std::move(pool)),
+        sender_(std::move(sender)),
+        selection_(selection),
+        stop_(std::move(stop)),
+        catalog_(selection) {}
+
+  Result<Position> CreateLog(std::string_view name) override {
+    SAKIA_ASSIGN(const Lsn start, CreateSlot(*pool_, name, stop_));
+    return ToPosition(start);
+  }
+
+  Result<std::unique_ptr<LogReader>> OpenLog(std::string_view name, std::string_view identity,
+                                             const Position& position) override {
+    if (!sender_.connection || !sender_.connection->Reusable()) {
+      SAKIA_ASSIGN(sender_, Sender::Open(pool_->options(), stop_));
+    }
+    if (identity != sender_.identity) {
+      return Error(Code::kLost, "source \"{}\" is now another database than the one that was replicated",
+                   pool_->options().name);
+    }
+    return OpenLogReader(std::move(sender_.connection), *pool_, selection_, name, ToLsn(position), stop_);
+  }
+
+  Result<std::string> Identity() override { return sender_.identity; }
+
+  Result<Catalog> ReadCatalog() override {
+    SAKIA_ASSIGN(const Pool::Lease connection, pool_->Take(stop_));
+    return catalog_.Read(*connection);
+  }
+
+  Result<std::unique_ptr<TableCopy>> OpenCopy(const SourceTablePtr& table, std::string_view cursor,
+                                              std::stop_token stop) override {
+    return OpenTableCopy({*pool_, selection_, table, stop_}, cursor, stop);
+  }
+
+  Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys, uint64_t transaction,
+               CopySink& sink) override {
+    SAKIA_TRY(AwaitCommits(*pool_, {&transaction, 1}, stop_));
+    return FetchRows({*pool_, selection_, table, stop_}, keys, sink);
+  }
+
+ private:
+  const std::shared_ptr<Pool> pool_;
+  Sender sender_;
+  const Selection& selection_;
+  const std::stop_token stop_;
+  CatalogReader catalog_;
+};
+
+class PostgresSource final : public Source {
+ public:
+  explicit PostgresSource(PostgresOptions options) : pool_(std::make_shared<Pool>(std::move(options))) {}
+
+  std::string default_schema() const override { return "public"; }
+
+  std::string NewLogName(uint64_t stream_number) const override {
+    return NewSlotName(pool_->options().slot_name_prefix, stream_number);
+  }
+
+  Result<std::unique_ptr<SourceSession>> Connect(const Selection& selection, std::stop_token stop) override {
+    // A session follows an outage, which may have left the idle connections dead without a sign.
+    pool_->CloseIdle();
+    SAKIA_ASSIGN(const Pool::Lease connection, pool_->Take(stop));
+    if (const Status status = CheckServer(*connection); !status.ok()) {
+      return status.WithContext(fmt::format("cannot replicate from \"{}\"", pool_->options().name));
+    }
+    // Providers grant the right to replicate in their own ways, so the only sure test is to try.
+    SAKIA_ASSIGN(Sender sender, Sender::Open(pool_->options(), stop));
+    return std::make_unique<PostgresSession>(pool_, std::move(sender), selection, std::move(stop));
+  }
+
+  Result<Position> Head() override {
+    SAKIA_ASSIGN(const Rows rows, Query("SELECT pg_current_wal_insert_lsn() AS head"));
+    return ToPosition(ParseLsn(rows.front().Text("head")));
+  }
+
+  Status Mark() override { return Query(EmitStatement(kMarkMessage)).status(); }
+
+  Status DropLog(std::string_view name) override {
+    SAKIA_ASSIGN(const Pool::Lease connection, Take());
+    return DropSlot(*connection, name, {});
+  }
+
+ private:
+  // These calls cannot be stopped, so they wait no longer than a connection would.
+  Result<Pool::Lease> Take() { return pool_->Take({}, pool_->options().connect_timeout); }
+
+  Result<Rows> Query(const std::string& sql) {
+    const std::lock_guard lock(mutex_);  // A burst of callers must not become a burst of connections.
+    SAKIA_ASSIGN(const Pool::Lease connection, Take());
+    return connection->Query(sql);
+  }
+
+  const std::shared_ptr<Pool> pool_;
+  std::mutex mutex_;
+};
+
+}  // namespace
+}  // namespace sakia::postgres
+
+namespace sakia {
+
+std::unique_ptr<Source> MakePostgresSource(PostgresOptions options) {
+  return std::make_unique<postgres::PostgresSource>(std::move(options));
+}
+
+}  // namespace sakia

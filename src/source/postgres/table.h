@@ -1,0 +1,46 @@
+// A table's description, with what it takes to decode its rows.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "source/postgres/types.h"
+#include "source/source.h"
+
+namespace sakia::postgres {
+
+// pg_class.relreplident: what the log says of the row that an update or delete replaced.
+enum class ReplicaIdentity : char { kDefault = 'd', kIndex = 'i', kFull = 'f', kNothing = 'n' };
+
+struct Table final : SourceTable {
+  struct Column {
+    std::string name;
+    Oid declared_type = 0;
+    TypePtr type;
+    bool logged = true;  // False for a generated column that the log leaves out.
+  };
+
+  Oid oid() const { return static_cast<Oid>(id); }
+
+  // What is read of each row: the wanted columns, in their order, then any others that the key needs.
+  std::vector<Column> fields;
+  // Indexes into `fields` of what a Row's key is made of. For a keyless table, that is its content.
+  std::vector<uint32_t> key;
+
+  ReplicaIdentity identity = ReplicaIdentity::kDefault;
+  // The columns that the log flags as the replica identity, in the table's order. Unused under kFull.
+  std::vector<std::string> identity_columns;
+  Oid key_index = 0;
+
+  // Row security applies to our role, but a policy shows it every row.
+  bool open_by_policy = false;
+  // Every type that the description was built from.
+  std::set<Oid> types;
+};
+
+// Requires a description that this source made.
+inline const Table& AsTable(const SourceTable& table) { return dynamic_cast<const Table&>(table); }
+
+}  // namespace sakia::postgres
