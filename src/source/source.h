@@ -194,10 +194,12 @@ class SourceSession {
   virtual Result<std::unique_ptr<TableCopy>> OpenCopy(const SourceTablePtr& table, std::string_view cursor,
                                                       std::stop_token stop) = 0;
 
-  // Delivers those rows of a keyed table that exist, as of some moment after `transaction` committed: one
-  // OnSnapshot, then the rows. kStale as for TableCopy::Run.
-  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys,
-                       uint64_t transaction, CopySink& sink) = 0;
+  // The log can show a commit before the database's other sessions do. Returns once they see all of these.
+  virtual Status AwaitVisible(std::span<const uint64_t> transactions) = 0;
+
+  // Delivers those rows of a keyed table that exist now: one OnSnapshot, then the rows. kStale as for
+  // TableCopy::Run.
+  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys, CopySink& sink) = 0;
 };
 
 // Safe to share between threads. Connects when first used, and again after an outage.
