@@ -57,7 +57,10 @@ async function setUp(t, checkpointMode = 'legacy') {
   (await openStream(server, ANN)).destroy();
   const traffic = await observe(rig, server);
 
+  /** @type {string[]} */
+  const log = [];
   const db = new PowerSyncDatabase({
+    logger: { log: ({ message }) => log.push(message) },
     schema: new Schema({
       lists: new Table({ name: column.text }),
       todos: new Table({ list_id: column.text, title: column.text }),
@@ -69,7 +72,11 @@ async function setUp(t, checkpointMode = 'legacy') {
       implementation: { type: 'node:sqlite' },
     },
   });
-  rig.defer(() => db.close());
+  rig.defer(async () => {
+    await db.close();
+    // The SDK heals a mismatch by downloading again, so only its log would show one.
+    assert.deepEqual(log.filter((message) => /checksum/i.test(message)), []);
+  });
   await db.connect({
     fetchCredentials: async () => ({ endpoint: traffic.url, token: token(ANN) }),
     // This backend stores names in capitals, so that its version of a row differs from the local one.

@@ -234,9 +234,10 @@ class TreeBuilder final : public YAML::EventHandler {
 std::string_view Explain(std::string_view message) {
   namespace said = YAML::ErrorMsg;
   if (message == said::EOF_IN_SCALAR) return "a quote is never closed";
-  if (message == said::MAP_VALUE) return "unexpected `:`. Check the indentation, or quote the value";
+  if (message == said::MAP_VALUE)
+    return "unexpected `:`. Indent with spaces and not tabs, or quote the value";
   if (IsOneOf(message, {said::END_OF_MAP, said::END_OF_SEQ, said::BLOCK_ENTRY})) {
-    return "unexpected text. Check the indentation and the quotes";
+    return "unexpected text. Check the quotes and the indentation, which must be spaces and not tabs";
   }
   if (message == said::END_OF_MAP_FLOW) return "expected `,` or `}`";
   if (message == said::END_OF_SEQ_FLOW) return "expected `,` or `]`";

@@ -73,7 +73,7 @@ class Client {
   Status Run() {
     std::string told;
     for (;;) {
-      const Status status = Connect();
+      Status status = Connect();
       if (done_) return {};
       if (status.code() != Code::kUnavailable) return status;
       const SteadyClock::duration waited = SteadyClock::now() - last_progress_;
@@ -129,7 +129,7 @@ class Client {
       return Error(Code::kInvalid, "the token has expired");
     }
     SAKIA_ASSIGN(const std::optional<std::vector<Replica::Change>> changes, replica_.Apply(*line));
-    progressed_ = progressed_ || changes || line->Find("data");
+    progressed_ = progressed_ || changes || line->Find("data") != nullptr;
     if (!changes) return {};
 
     for (const Replica::Change& change : *changes) {

@@ -161,7 +161,27 @@ void ReadApi(const ConfigSection& api, ServiceConfig& config) {
   read("max_concurrent_connections", config.server.max_connections);
   read("max_buckets_per_connection", config.limits.max_buckets);
   read("max_parameter_query_results", config.limits.max_lookup_results);
-  read("checkpoint_request_retention_minutes", config.checkpoint_request_retention);
+  if (const auto minutes = limits.Integer("checkpoint_request_retention_minutes", 1, kLargestCount)) {
+    config.compaction.checkpoint_request_retention = std::chrono::minutes(*minutes);
+  }
+}
+
+void ReadCompaction(const ConfigSection& section, ServiceConfig& config) {
+  section.Expect({"enabled", "lag_seconds", "min_wait_seconds", "max_wait_seconds", "duty_percent"});
+  config.compact_continuously = section.Boolean("enabled").value_or(true);
+  CompactionSettings& settings = config.compaction;
+  const auto read = [&](std::string_view key, Duration& setting) {
+    if (const auto seconds = section.Integer(key, 0, kLargestCount)) setting = std::chrono::seconds(*seconds);
+  };
+  read("lag_seconds", settings.lag);
+  read("min_wait_seconds", settings.schedule.min_wait);
+  read("max_wait_seconds", settings.schedule.max_wait);
+  if (settings.schedule.max_wait < settings.schedule.min_wait) {
+    section.Fail("", "has `max_wait_seconds` below `min_wait_seconds`. Set both, with the minimum the lower");
+  }
+  if (const auto percent = section.Integer("duty_percent", 1, 100)) {
+    settings.duty_cycle = static_cast<double>(*percent) / 100;
+  }
 }
 
 void ReadLogging(const ConfigSection& system, ConfigFile& file, ServiceConfig& config) {
@@ -202,7 +222,7 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   SAKIA_ASSIGN(const Yaml document, Yaml::Parse(text, file.name));
   const ConfigSection root(file, document);
   root.Expect({"host", "port", "replication", "storage", "sync_config", "sync_rules", "client_auth", "api",
-               "system", "telemetry", "healthcheck", "migrations", "metadata", "parameters"});
+               "compaction", "system", "telemetry", "healthcheck", "migrations", "metadata", "parameters"});
   ServiceConfig config;
   config.server.host = root.String("host").value_or(config.server.host);
   if (config.server.host.empty()) root.Fail("host", "is empty. Use 127.0.0.1, or 0.0.0.0 for every address");
@@ -212,6 +232,7 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   ReadSyncConfig(root, folder, file.name, config);
   config.server.auth = ReadAuth(root.Map("client_auth"), config.postgres.host);
   ReadApi(root.Map("api"), config);
+  ReadCompaction(root.Map("compaction"), config);
   ReadLogging(root.Map("system"), file, config);
   CheckUnusedSections(root);
   if (!file.errors.empty()) return Error(Code::kMisconfigured, "{}", fmt::join(file.errors, "\n"));

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "cli/environment.h"
+#include "compact/settings.h"
 #include "rules/resolver.h"
 #include "server/server.h"
 #include "source/postgres/postgres_source.h"
@@ -34,7 +35,8 @@ struct SyncConfigSource {
 struct ServiceConfig {
   ServerOptions server;
   rules::Limits limits;
-  std::chrono::minutes checkpoint_request_retention{60};
+  CompactionSettings compaction;
+  bool compact_continuously = true;
 
   PostgresOptions postgres;  // `host` is empty if there is no source; `sakia start` refuses that.
   std::chrono::seconds heartbeat_interval{60};

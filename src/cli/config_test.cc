@@ -91,7 +91,7 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
     EXPECT_EQ(config.server.auth.keys.at(0).kid, "dev");
     EXPECT_THAT(config.server.auth.audiences, ElementsAre("app"));
     EXPECT_EQ(fmt::format("{} {} {} {}", config.server.max_connections, config.limits.max_buckets,
-                          config.limits.max_lookup_results, config.checkpoint_request_retention.count()),
+                          config.limits.max_lookup_results, config.compaction.checkpoint_request_retention / std::chrono::minutes(1)),
               "5 6 7 8");
     EXPECT_EQ(config.log_level, LogLevel::kWarning);
     EXPECT_EQ(config.log_format, LogFormat::kJson);

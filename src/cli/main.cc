@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cli/client.h"
+#include "cli/compact.h"
 #include "cli/config.h"
 #include "cli/start.h"
 #include "cli/terminal.h"
@@ -68,6 +69,27 @@ void AddClientOptions(CLI::App& command, ClientOptions& options) {
   AddSeconds(command, "--timeout", options.timeout, "How long to wait for the server");
 }
 
+void AddCompactOptions(CLI::App& command, CompactOptions& options) {
+  CompactionRequest& request = options.request;
+  const CLI::Option* parameter_indexes =
+      command.add_flag("-p,--parameter-indexes,!--no-parameter-indexes", request.parameter_indexes,
+                       "Compact parameter indexes (the default, unless buckets are named)");
+  command.add_flag("!--no-bucket-data", request.bucket_data, "Leave bucket data alone");
+  command
+      .add_option_function<std::string>(
+          "-b,--buckets",
+          [&request, parameter_indexes](const std::string& list) {
+            request.buckets = SplitBucketNames(list);
+            if (parameter_indexes->empty()) request.parameter_indexes = false;
+          },
+          "Only these buckets, by full name, with commas between")
+      ->type_name("NAMES")
+      ->excludes("--no-bucket-data");
+  command.add_flag("--incremental-only")->description("Has no effect: every run is incremental");
+  command.add_flag("--continuous", options.continuous, "Keep compacting, on the configured schedule")
+      ->excludes("--buckets");
+}
+
 // For commands whose standard output is their result.
 Result<ServiceConfig> LoadAndTell(const ConfigFlags& flags) {
   SAKIA_ASSIGN(const Environment environment, LoadEnvironment());
@@ -119,6 +141,11 @@ Status Sync(const ConfigFlags& flags, const ClientOptions& options) {
   return RunClient(options, config.server);
 }
 
+Status Compact(const ConfigFlags& flags, const CompactOptions& options) {
+  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
+  return RunCompact(config, options);
+}
+
 int ExitCode(const Status& status) {
   Tell(status.message());
   return status.ok() ? 0 : 1;
@@ -133,6 +160,10 @@ int Main(int argc, char** argv) {
   std::string runner;
   CLI::App& start = AddCommand(app, "start", "Replicate from the source and serve clients", flags);
   start.add_option("-r,--runner-type", runner, "Only `unified`, the default");
+
+  CompactOptions compact_options;
+  CLI::App& compact = AddCommand(app, "compact", "Compact now, also while the server runs", flags);
+  AddCompactOptions(compact, compact_options);
 
   TokenOptions token_options;
   CLI::App& token =
@@ -150,6 +181,7 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 1;
   }
   if (start.parsed()) return Start(flags, runner);
+  if (compact.parsed()) return ExitCode(Compact(flags, compact_options));
   if (token.parsed()) return ExitCode(PrintToken(flags, token_options));
   if (client.parsed()) return ExitCode(Sync(flags, client_options));
   std::fputs(app.help().c_str(), stderr);

@@ -1,0 +1,10 @@
+sakia_library(rules
+  SOURCES
+    # Compiling.
+    branches.cc chain.cc compiler.cc document.cc expression.cc flat_query.cc flatten.cc lexer.cc parser.cc plan.cc
+    program.cc program_builder.cc reporter.cc
+    # Evaluating.
+    functions.cc geometry_functions.cc interpreter.cc json_functions.cc json_tree.cc operators.cc relation.cc
+    resolver.cc row_evaluator.cc time_functions.cc unicode.cc values.cc workspace.cc
+  PUBLIC sakia_base
+  PRIVATE ICU::uc)

@@ -65,6 +65,8 @@ class Plan {
   bool ReadsColumn(const TableName& table, std::string_view column) const;
   // The tables that queries name without a wildcard, to warn about those that the source lacks.
   std::vector<TableName> NamedTables() const;
+  // Likewise the columns that they name in `table`, ascending.
+  std::vector<std::string> NamedColumns(const TableName& table) const;
 
   // For the evaluator and the resolver.
   const Program& program() const { return *program_; }

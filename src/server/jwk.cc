@@ -162,7 +162,7 @@ bool SignatureKey::IsSupported(std::string_view algorithm) {
 
 bool SignatureKey::Allows(std::string_view algorithm) const {
   return !algorithm.empty() && (algorithm_.empty() || algorithm_ == algorithm) &&
-         FindAlgorithm(algorithm, type_, curve_);
+         FindAlgorithm(algorithm, type_, curve_) != nullptr;
 }
 
 bool SignatureKey::Verify(std::string_view algorithm, std::string_view message,

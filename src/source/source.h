@@ -199,7 +199,8 @@ class SourceSession {
 
   // Delivers those rows of a keyed table that exist now: one OnSnapshot, then the rows. kStale as for
   // TableCopy::Run.
-  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys, CopySink& sink) = 0;
+  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys,
+                       CopySink& sink) = 0;
 };
 
 // Safe to share between threads. Connects when first used, and again after an outage.

@@ -1,0 +1,5 @@
+sakia_library(store SOURCES chunk.cc PUBLIC sakia_base PRIVATE PkgConfig::libzstd)
+
+add_subdirectory(rocksdb)
+
+sakia_test(store SOURCES chunk_test.cc contract_test.cc rocksdb/embedded_store_test.cc LIBRARIES sakia_testing)

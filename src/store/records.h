@@ -1,9 +1,11 @@
 // What a store holds. Each record has one writer, so replication and compaction never conflict.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +32,12 @@ struct ConfigRecord {
   ConfigId id{};
   std::string text;
   std::vector<DefinitionRecord> definitions;
+
+  // Null if there is none, as when a later release compiles `text` differently.
+  const DefinitionRecord* Find(const Digest& fingerprint) const {
+    const auto found = std::ranges::find(definitions, fingerprint, &DefinitionRecord::fingerprint);
+    return found == definitions.end() ? nullptr : &*found;
+  }
 
   friend bool operator==(const ConfigRecord&, const ConfigRecord&) = default;
 };
@@ -58,11 +66,11 @@ struct StreamRecord {
   std::string log_name;
   std::string source_identity;
 
-  // Clients are served the `active` config of the newest stream that has one.
+  // The config that it can serve.
   std::optional<ConfigId> active;
   // The config being made ready.
   std::optional<ConfigId> building;
-  // Its log has been dropped. All that it stored may be deleted.
+  // It has no config left, and its log has been dropped. All that it stored may be deleted.
   bool retired = false;
 
   ResumePoint resume;
@@ -74,7 +82,14 @@ struct StreamRecord {
   friend bool operator==(const StreamRecord&, const StreamRecord&) = default;
 };
 
-enum class BackfillPhase : uint8_t { kWaiting, kCopying, kSweeping, kDone };
+// The one of `streams`, which ascend, that clients are served from. Null if there is none.
+inline const StreamRecord* ServingStream(std::span<const StreamRecord> streams) {
+  const auto found = std::find_if(streams.rbegin(), streams.rend(),
+                                  [](const auto& stream) { return stream.active.has_value(); });
+  return found == streams.rend() ? nullptr : &*found;
+}
+
+enum class BackfillPhase : uint8_t { kWaiting, kCopying, kDone };
 
 // One source table as it feeds some definitions. Those backfilled together have a record, and rows, of their
 // own.
@@ -101,6 +116,7 @@ struct RowId {
   std::string_view key;
 
   friend auto operator<=>(const RowId&, const RowId&) = default;
+  friend size_t hash_value(const RowId& row) { return FastDigest(row.key, Number(row.table)).low; }
 };
 
 // What the writer remembers of a source row, in a form that only it reads.
@@ -156,9 +172,10 @@ struct BucketUpkeep {
   OpId valid_from{};
   // Every op superseded by one at or below this is a MOVE, or gone.
   OpId compacted_through{};
-  // Ops turned into MOVEs, and REMOVEs that a CLEAR swallowed.
+  // What a download from the start folds away: the ops made MOVEs, and the REMOVEs through
+  // `compacted_through`.
   uint64_t moved_ops = 0;
-  uint64_t cleared_removes = 0;
+  uint64_t spent_removes = 0;
   // The head's `chunks` when the last pass ended.
   uint64_t chunks_seen = 0;
 

@@ -1,5 +1,5 @@
 // The storage interface: a few batched primitives, with no rule of replication or compaction in them.
-// store_contract.h tests every implementation against what is promised here.
+// contract_test.cc tests every implementation against what is promised here.
 //
 // Any call may fail with kUnavailable, after which a write may or may not have landed, or with kCorrupt.
 // A write that returns OK is durable, and visible to every snapshot opened afterwards.
@@ -26,15 +26,12 @@ struct Fence {
   uint64_t epoch = 0;
 };
 
-struct BucketState {
-  BucketHead head;  // Zero for a bucket that has no ops.
-  BucketUpkeep upkeep;
-};
-
 struct ChunkRange {
   BucketId bucket;
   OpId after{};
   OpId through{};
+
+  friend bool operator==(const ChunkRange&, const ChunkRange&) = default;
 };
 
 struct BucketChange {
@@ -79,11 +76,13 @@ class Snapshot {
   // Nothing once the stream has been purged.
   virtual Result<std::optional<StreamUpkeep>> Upkeep(StreamId stream) = 0;
 
-  // An empty state for a row that has none.
-  virtual Result<std::vector<std::string>> Rows(StreamId stream, std::span<const RowId> rows) = 0;
+  // An empty state for a row that has none. Once it has about `max_bytes` it gives nothing for the rest.
+  virtual Result<std::vector<std::optional<std::string>>> Rows(StreamId stream, std::span<const RowId> rows,
+                                                               size_t max_bytes) = 0;
   // Up to `limit` rows from `from` on, in key order. Large rows may cut it shorter; only none means the end.
   virtual Result<std::vector<RowRecord>> ScanRows(StreamId stream, RowId from, size_t limit) = 0;
 
+  // Both are zero for a bucket that has no such record.
   virtual Result<std::vector<BucketHead>> Heads(std::span<const BucketId> buckets) = 0;
   virtual Result<std::vector<BucketUpkeep>> Upkeep(std::span<const BucketId> buckets) = 0;
 

@@ -5,3 +5,10 @@ sakia_library(postgres_source
     catalog.cc catalog_facts.cc fetch.cc log_reader.cc postgres_source.cc slots.cc snapshot.cc table_copy.cc
   PUBLIC sakia_source
   PRIVATE ICU::uc OpenSSL::SSL PostgreSQL::PostgreSQL)
+
+sakia_test(postgres_source
+  SOURCES
+    test_relay.cc testing.cc
+    catalog_test.cc connection_test.cc log_reader_test.cc pgoutput_test.cc rows_test.cc table_copy_test.cc
+    value_decoder_test.cc
+  LIBRARIES sakia_postgres_source OpenSSL::SSL PostgreSQL::PostgreSQL)

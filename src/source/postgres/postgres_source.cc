@@ -93,9 +93,11 @@ class PostgresSession final : public SourceSession {
     return OpenTableCopy({*pool_, selection_, table, stop_}, cursor, stop);
   }
 
-  Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys, uint64_t transaction,
-               CopySink& sink) override {
-    SAKIA_TRY(AwaitCommits(*pool_, {&transaction, 1}, stop_));
+  Status AwaitVisible(std::span<const uint64_t> transactions) override {
+    return AwaitCommits(*pool_, transactions, stop_);
+  }
+
+  Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys, CopySink& sink) override {
     return FetchRows({*pool_, selection_, table, stop_}, keys, sink);
   }
 

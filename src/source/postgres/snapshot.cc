@@ -15,6 +15,11 @@ namespace {
 // A lock can be long in coming, and a filter can pass over many rows.
 constexpr Duration kCopyPatience = std::chrono::minutes(10);
 
+// Whatever the statistics say, a range of pages or a list of keys must not cost a pass over the table.
+constexpr std::string_view kNoFullScans =
+    "SET LOCAL enable_tidscan = on; SET LOCAL enable_seqscan = off;"
+    "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;";
+
 // The server writes 8 kB at a time. Once a copy has proved long, we let more gather and save both sides the
 // wake-ups.
 constexpr size_t kLongCopyBytes = size_t{256} << 10;
@@ -80,16 +85,14 @@ Status Snapshot::Begin() {
   SAKIA_TRY(locked);
   SAKIA_ASSIGN(const SourceTablePtr fresh, Redescribe(*connection_, access_.selection, table));
 
-  // Whatever the statistics say, a range of pages or a list of keys must not cost a scan of the table.
-  SAKIA_ASSIGN(
-      const Rows rows,
-      connection_->Query(fmt::format(
-          "SET LOCAL row_security = {0}; SET LOCAL enable_seqscan = {1}; SET LOCAL enable_tidscan = on;"
-          "SELECT pg_current_snapshot() AS visibility, pg_current_wal_insert_lsn() AS position,"
-          " pg_relation_filenode({2}) AS file,"
-          " pg_relation_size({2}) / current_setting('block_size')::int8 AS pages, {3} AS filter",
-          AsTable(*fresh).open_by_policy, !table.keyed, table.oid(),
-          RowFilterExpression(*connection_, table.oid()))));
+  SAKIA_ASSIGN(const Rows rows,
+               connection_->Query(fmt::format(
+                   "SET LOCAL row_security = {0}; {1}"
+                   "SELECT pg_current_snapshot() AS visibility, pg_current_wal_insert_lsn() AS position,"
+                   " pg_relation_filenode({2}) AS file,"
+                   " pg_relation_size({2}) / current_setting('block_size')::int8 AS pages, {3} AS filter",
+                   AsTable(*fresh).open_by_policy, table.keyed ? kNoFullScans : "", table.oid(),
+                   RowFilterExpression(*connection_, table.oid()))));
   const Rows::Record& row = rows.front();
   visibility_ = Visibility(row.Text("visibility"));
   position_ = ParseLsn(row.Text("position"));

@@ -13,7 +13,7 @@ namespace sakia {
 // `clock` must outlive the store.
 //
 // kFenced:        another process has the folder.
-// kMisconfigured: it cannot be written, holds something else, or has a newer format. It is left untouched.
+// kMisconfigured: it cannot be written, or has a newer format. It is left untouched.
 Result<std::unique_ptr<Store>> OpenEmbeddedStore(const std::filesystem::path& folder, const Clock& clock);
 
 }  // namespace sakia

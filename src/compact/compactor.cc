@@ -1,0 +1,151 @@
+#include "compact/compactor.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "compact/bucket_queue.h"
+#include "compact/cleanup.h"
+#include "compact/parameter_compactor.h"
+
+namespace sakia {
+namespace {
+
+using namespace std::chrono_literals;
+using Stopwatch = std::chrono::steady_clock;
+
+Status Stopped() { return Error(Code::kCancelled, "compaction was stopped"); }
+
+std::string Size(uint64_t bytes) {
+  constexpr double kKiB = 1024;
+  const double kib = static_cast<double>(bytes) / kKiB;
+  return kib < kKiB ? fmt::format("{:.1f} KiB", kib) : fmt::format("{:.1f} MiB", kib / kKiB);
+}
+
+}  // namespace
+
+std::vector<std::string> CompactionReport::Describe(const CompactionRequest& request) const {
+  std::vector<std::string> lines;
+  if (request.parameter_indexes) {
+    lines.push_back(fmt::format("parameter indexes: scanned {} entries, deleted {}", parameters.scanned,
+                                parameters.deleted));
+  }
+  if (request.bucket_data) {
+    lines.push_back(
+        fmt::format("bucket data: scanned {} ops in {} buckets, deleted {} superseded rows, rewrote {} "
+                    "chunks as {}, freed {}",
+                    buckets.ops_scanned, buckets.buckets_compacted, buckets.rows_dropped,
+                    buckets.chunks_replaced, buckets.chunks_written,
+                    Size(buckets.bytes_replaced - std::min(buckets.bytes_replaced, buckets.bytes_written))));
+  }
+  if (cleanup.streams != 0 || cleanup.checkpoint_requests != 0) {
+    lines.push_back(fmt::format("cleanup: deleted {} retired streams and {} expired checkpoint requests",
+                                cleanup.streams, cleanup.checkpoint_requests));
+  }
+  return lines;
+}
+
+Compactor::Compactor(Store& store, const CompactionSettings& settings, CompactionRequest request, Mode mode,
+                     const Clock& clock)
+    : store_(store), settings_(settings), request_(std::move(request)), mode_(mode), clock_(clock) {
+  const std::scoped_lock lock(mutex_);
+  if (request_.parameter_indexes)
+    Launch("parameter indexes", &CompactionReport::parameters, &Compactor::CompactIndexes);
+  if (request_.bucket_data) Launch("bucket data", &CompactionReport::buckets, &Compactor::CompactBuckets);
+  if (request_.buckets.empty()) Launch("cleanup", &CompactionReport::cleanup, &Compactor::DeleteOutdated);
+}
+
+Status Compactor::CompactIndexes(const Target& target, const Pace& pace, ParameterStats& stats) {
+  return target ? CompactParameters(store_, target->stream, target->checkpoint, {}, clock_, pace, stats)
+                : Status();
+}
+
+Status Compactor::DeleteOutdated(const Target& /*target*/, const Pace& pace, CleanupStats& stats) {
+  return CleanUp(store_, settings_.checkpoint_request_retention, pace, stats);
+}
+
+Status Compactor::CompactBuckets(const Target& target, const Pace& pace, BucketStats& stats) {
+  using Take = BucketQueue::Take;
+  SAKIA_ASSIGN(const std::vector<BucketId> named, FindBuckets(store_, target, request_.buckets));
+  if (!target) return {};
+  const BucketOptions options{.schedule = settings_.schedule};
+  BucketQueue queue(store_, *target, options, pace, stats);
+  if (!named.empty()) return queue.Compact(named);
+
+  SAKIA_TRY(queue.Discover());
+  if (mode_ == Mode::kContinuous) return queue.Drain(Take::kDue);
+  SAKIA_TRY(queue.Drain(Take::kUnleased));
+  return queue.Drain(Take::kAll);
+}
+
+template <typename Stats>
+void Compactor::Launch(std::string_view kind, Stats CompactionReport::* part,
+                       Status (Compactor::*task)(const Target&, const Pace&, Stats&)) {
+  ++running_;
+  threads_.emplace_back([=, this](const std::stop_token& stop) {
+    Stats stats;
+    const auto run = [&](const Target& target, const Pace& pace) {
+      return (this->*task)(target, pace, stats);
+    };
+    const auto publish = [&] {
+      const std::scoped_lock lock(mutex_);
+      report_.*part = stats;
+    };
+    const Status status = RunRounds(kind, run, publish, stop);
+    const std::scoped_lock lock(mutex_);
+    if (outcome_.ok()) outcome_ = status.WithContext(kind);
+    --running_;
+    ended_.notify_all();
+  });
+}
+
+Status Compactor::RunRounds(std::string_view kind, const Task& task, const std::function<void()>& publish,
+                            const std::stop_token& stop) {
+  const bool continuous = mode_ == Mode::kContinuous;
+  Stopwatch::time_point working_since;
+  const Pace pace = [&] {
+    publish();
+    const auto rest = (Stopwatch::now() - working_since) * (continuous ? (1 / settings_.duty_cycle) - 1 : 0);
+    const bool go_on = SleepFor(std::chrono::floor<Duration>(rest), stop);
+    working_since = Stopwatch::now();
+    return go_on ? Status() : Stopped();
+  };
+
+  LaggingTarget lagging(continuous ? settings_.lag : Duration::zero());
+  const auto round = [&]() -> Status {
+    working_since = Stopwatch::now();
+    SAKIA_ASSIGN(std::optional<CompactionTarget> target, LatestTarget(store_));
+    if (target) target = lagging.Follow(*std::move(target), clock_.Now());
+    Status status = task(target, pace);
+    std::ignore = pace();  // Publishes the totals. A stop no longer matters to this round.
+    return status;
+  };
+  if (!continuous) return round();
+
+  const Duration interval = std::clamp<Duration>(settings_.lag / 4, 100ms, 5s);
+  for (std::string last_failure; SleepFor(interval, stop);) {
+    const Status status = round();
+    if (!status.ok() && !stop.stop_requested() && status.message() != last_failure) {
+      LogError("compaction ({}) failed, and will keep trying: {}", kind, status.message());
+    }
+    last_failure = status.message();
+  }
+  return {};
+}
+
+std::optional<Status> Compactor::Wait(Duration timeout, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!ended_.wait_for(lock, stop, timeout, [&] { return running_ == 0; })) return std::nullopt;
+  return outcome_;
+}
+
+void Compactor::Stop() {
+  for (std::jthread& thread : threads_) thread.request_stop();
+  threads_.clear();
+}
+
+CompactionReport Compactor::report() const {
+  const std::scoped_lock lock(mutex_);
+  return report_;
+}
+
+}  // namespace sakia

@@ -1,0 +1,212 @@
+#include "replicate/applier.h"
+
+#include <algorithm>
+
+namespace sakia {
+namespace {
+
+using Kind = LogEvent::Kind;
+
+constexpr Duration kLongestWait = std::chrono::milliseconds(500);
+// Such rows are large, and one fetch holds them all.
+constexpr size_t kFetchRows = 128;
+
+bool ChangesRow(const LogEvent& event) {
+  return event.kind == Kind::kInsert || event.kind == Kind::kUpdate || event.kind == Kind::kDelete;
+}
+
+// False for a change that was decoded, or not, as something other than what the feed takes.
+bool Fits(const LogEvent& change, const Feed& feed) {
+  return change.table && (change.table == feed.table() || change.table->signature == feed.record().signature);
+}
+
+}  // namespace
+
+Applier::Applier(const Backfiller::Context& context, Options options, Store& store, const Fence& fence,
+                 StreamRecord stream, std::vector<TableRecord> tables, std::stop_token stop)
+    : context_(context),
+      options_(std::move(options)),
+      stop_(std::move(stop)),
+      stored_(stream),
+      stream_(std::move(stream)),
+      writer_(store, fence, stream_.resume),
+      backfiller_(context, *this, writer_, std::move(tables)),
+      last_commit_(context.clock.Now()) {}
+
+Status Applier::Start() {
+  SAKIA_TRY(writer_.ids().TopUp());
+  return Settle();
+}
+
+Status Applier::Step() {
+  context_.inbox.Wait(stream_.resume.position, backfiller_.catalog_due() ? Duration::zero() : kLongestWait,
+                      stop_);
+  SAKIA_ASSIGN(const std::deque<LogBatch> batches, context_.inbox.TakeLog());
+  for (const LogBatch& batch : batches) {
+    SAKIA_TRY(Prefetch(batch));
+    for (const LogEvent& event : batch.events) SAKIA_TRY(Apply(event));
+  }
+  return Settle();
+}
+
+Status Applier::Prefetch(const LogBatch& batch) {
+  Arena keys;
+  std::vector<RowId> rows;
+  uint64_t transaction = transaction_;
+  const Position* begin = &stream_.resume.transaction;
+  for (const LogEvent& event : batch.events) {
+    if (event.kind == Kind::kBegin) {
+      transaction = event.transaction;
+      begin = &event.position;
+    }
+    if (!ChangesRow(event)) continue;
+    if (const Feed* feed = backfiller_.Follower(event.table_id, transaction, *begin))
+      feed->ListRows(event, keys, rows);
+  }
+  return writer_.Prefetch(rows);
+}
+
+Status Applier::Apply(const LogEvent& event) {
+  ResumePoint& resume = stream_.resume;
+  switch (event.kind) {
+    case Kind::kBegin:
+      if (in_transaction() && resume.transaction != event.position) {
+        return Error(Code::kLost, "the source's log no longer holds a transaction that was half applied");
+      }
+      resume.transaction = event.position;
+      transaction_ = event.transaction;
+      changes_seen_ = 0;
+      return {};
+    case Kind::kIdle:
+      if (in_transaction() || event.position <= resume.position) return {};
+      [[fallthrough]];
+    case Kind::kCommit:
+      resume = {event.position};
+      return OfferCheckpoint();
+    default:
+      // Applying a change twice is not harmless, so a replay skips what an earlier commit took in.
+      if (++changes_seen_ <= resume.changes) return {};
+      SAKIA_TRY(ApplyChange(event));
+      resume.changes = changes_seen_;
+      return MakeRoom();
+  }
+}
+
+Status Applier::ApplyChange(const LogEvent& change) {
+  if (change.kind == Kind::kMark) {
+    marked_ = true;
+    backfiller_.RequestCatalogCheck();
+    return {};
+  }
+
+  const Position& begin = stream_.resume.transaction;
+  Feed* feed = backfiller_.Follower(change.table_id, transaction_, begin);
+  if (feed == nullptr) {
+    if (change.kind == Kind::kIgnored || backfiller_.Knows(change.table_id)) return {};
+    ReadSourceAfterThisTransaction();
+    backfiller_.RequestCatalogCheck();
+    return {};
+  }
+  if (!Fits(change, *feed)) {
+    ReadSourceAfterThisTransaction();
+    backfiller_.Recopy(*feed);
+    return {};
+  }
+  if (change.kind == Kind::kTruncate) return Truncate(*feed);
+
+  SAKIA_TRY(feed->Apply(change, /*may_be_ahead=*/begin < stream_.consistent_from));
+  if (feed->incomplete_rows() == 0) return {};
+  ReadSourceAfterThisTransaction();
+  incomplete_.insert(feed);
+  return feed->incomplete_rows() >= kFetchRows ? FetchIncompleteRows() : Status();
+}
+
+Status Applier::Truncate(Feed& feed) {
+  if (feed.record().phase == BackfillPhase::kCopying) {
+    backfiller_.Recopy(feed);
+    return {};
+  }
+  // The commits made on the way leave the resume point before this change, and repeating it is harmless.
+  SAKIA_TRY(Flush());
+  return feed.RemoveAllRows([&] { return MakeRoom(); });
+}
+
+void Applier::ReadSourceAfterThisTransaction() {
+  if (awaited_.empty() || awaited_.back() != transaction_) awaited_.push_back(transaction_);
+}
+
+Status Applier::AwaitTransactions() {
+  return awaited_.empty() ? Status() : context_.session.AwaitVisible(std::exchange(awaited_, {}));
+}
+
+Status Applier::FetchIncompleteRows() {
+  for (Feed* feed : std::exchange(incomplete_, {})) {
+    if (feed->incomplete_rows() == 0) continue;
+    SAKIA_TRY(AwaitTransactions());
+    const Result<Position> as_of = feed->Fetch(context_.session);
+    if (as_of.status().code() == Code::kStale) {
+      backfiller_.Recopy(*feed);
+      continue;
+    }
+    SAKIA_TRY(as_of.status());
+    stream_.consistent_from = std::max(stream_.consistent_from, *as_of);
+  }
+  return {};
+}
+
+Status Applier::Settle() {
+  SAKIA_TRY(FetchIncompleteRows());
+  const Time now = context_.clock.Now();
+  if (backfiller_.catalog_due() || std::chrono::abs(now - last_catalog_check_) >= options_.catalog_interval) {
+    SAKIA_TRY(AwaitTransactions());
+    SAKIA_TRY(backfiller_.CheckCatalog());
+    last_catalog_check_ = now;
+  }
+  SAKIA_TRY(backfiller_.Advance(stream_.resume.position));
+  SAKIA_TRY(OfferCheckpoint());
+
+  const bool overdue = std::chrono::abs(now - last_commit_) >= options_.idle_commit_interval;
+  return commit_due_ || (overdue && (stream_ != stored_ || !writer_.empty())) ? Flush() : Status();
+}
+
+Status Applier::OfferCheckpoint() {
+  const Position& position = stream_.resume.position;
+  if (in_transaction() || !backfiller_.settled() || !incomplete_.empty() ||
+      position < stream_.consistent_from) {
+    return {};
+  }
+  if (stream_.building) {
+    if (!std::exchange(taking_over_, true)) {
+      if (options_.before_takeover) options_.before_takeover();
+      return HoldCheckpoints();
+    }
+    stream_.active = std::exchange(stream_.building, std::nullopt);
+  }
+  stream_.checkpoint = {writer_.ids().last(), position};
+  if (std::exchange(marked_, false) || stream_.checkpoint.op != stored_.checkpoint.op) commit_due_ = true;
+  return {};
+}
+
+Status Applier::HoldCheckpoints() {
+  SAKIA_ASSIGN(const Position head, context_.source.Head());
+  stream_.consistent_from = std::max(stream_.consistent_from, head);
+  return context_.source.Mark();
+}
+
+Status Applier::MakeRoom() {
+  if (stop_.stop_requested()) return Error(Code::kCancelled, "replication was stopped");
+  return writer_.pending_bytes() >= options_.max_batch_bytes ? Flush() : Status();
+}
+
+Status Applier::Flush() {
+  SAKIA_TRY(FetchIncompleteRows());
+  Commit commit{.stream = stream_};
+  backfiller_.AddRecords(commit);
+  SAKIA_TRY(writer_.Flush(std::move(commit)));
+  stored_ = stream_;
+  commit_due_ = false;
+  last_commit_ = context_.clock.Now();
+  return {};
+}
+
+}  // namespace sakia

@@ -1,0 +1,81 @@
+// Applies one stream's log and copies, and decides when to commit and where checkpoints fall.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <stop_token>
+#include <vector>
+
+#include "replicate/backfiller.h"
+
+namespace sakia {
+
+// Commits are grouped without timers: a step takes all that has arrived, and commits if that gave clients
+// something new. Under load more arrives during each commit, so batches grow by themselves. One thread; after
+// an error it is finished.
+class Applier final : private Backfiller::Host {
+ public:
+  struct Options {
+    // A commit is made once the batch holds this much, even inside a source transaction.
+    size_t max_batch_bytes = size_t{64} << 20;
+    // Progress that no client is waiting for is stored this often, so that the source can drop its log.
+    Duration idle_commit_interval = std::chrono::seconds(2);
+    // Dropping or renaming a table leaves no trace in the log, so the catalog is also read this often.
+    Duration catalog_interval = std::chrono::seconds(60);
+    // Called once, when a config that was building is ready to serve. It returns once no older stream can
+    // make another checkpoint; ours then starts from later still, so that clients never go back in time.
+    std::function<void()> before_takeover;
+  };
+
+  // `stream` and `tables` were read under `fence`. `stop` cuts long sweeps short.
+  Applier(const Backfiller::Context& context, Options options, Store& store, const Fence& fence,
+          StreamRecord stream, std::vector<TableRecord> tables, std::stop_token stop);
+
+  // Call once, before the log is read.
+  Status Start();
+  // Waits briefly for work, and does it.
+  Status Step();
+
+  const StreamRecord& stored() const { return stored_; }
+
+ private:
+  Status Flush() override;
+  Status MakeRoom() override;
+  Status HoldCheckpoints() override;
+
+  Status Prefetch(const LogBatch& batch);
+  Status Apply(const LogEvent& event);
+  Status ApplyChange(const LogEvent& change);
+  Status Truncate(Feed& feed);
+  Status Settle();
+  void ReadSourceAfterThisTransaction();
+  Status AwaitTransactions();
+  Status FetchIncompleteRows();
+  Status OfferCheckpoint();
+
+  // Also true after a restart, until the log has replayed the transaction that a commit fell in.
+  bool in_transaction() const { return !stream_.resume.transaction.empty(); }
+
+  const Backfiller::Context context_;
+  const Options options_;
+  const std::stop_token stop_;
+  StreamRecord stored_;
+  StreamRecord stream_;  // As the next commit will store it.
+  Writer writer_;
+  Backfiller backfiller_;
+
+  uint64_t transaction_ = 0;
+  uint64_t changes_seen_ = 0;  // In that transaction.
+  // The log can show a commit before other sessions can see it. These must be visible before we read the
+  // source.
+  std::vector<uint64_t> awaited_;
+  std::set<Feed*> incomplete_;
+
+  bool marked_ = false;  // Someone is waiting for the next checkpoint, even one with no new ops.
+  bool commit_due_ = false;
+  bool taking_over_ = false;
+  Time last_commit_;
+  Time last_catalog_check_;
+};
+
+}  // namespace sakia

@@ -1,0 +1,87 @@
+// Keeps a stream's feeds in step with the source's catalog, and copies the tables that need it, one at a
+// time.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "replicate/copier.h"
+#include "replicate/progress.h"
+
+namespace sakia {
+
+// The catalog is the truth about tables. A new table, a first snapshot and any change that could make stored
+// rows wrong all come to the same thing: the feed goes back to kWaiting and is copied. One thread, the job's.
+class Backfiller {
+ public:
+  // What it needs of the job.
+  class Host {
+   public:
+    virtual ~Host() = default;
+    virtual Status Flush() = 0;
+    // Flushes if the batch has grown large.
+    virtual Status MakeRoom() = 0;
+    // No checkpoint until the log has passed all that has committed so far.
+    virtual Status HoldCheckpoints() = 0;
+  };
+
+  // What a job is connected to. All of it outlives the job's other parts.
+  struct Context {
+    const Deployment& deployment;
+    Source& source;
+    SourceSession& session;
+    LogReader& log;
+    Inbox& inbox;
+    const Clock& clock;
+  };
+
+  Backfiller(const Context& context, Host& host, Writer& writer, std::vector<TableRecord> stored);
+
+  // The feed that should apply a change to this table in this transaction, if any.
+  Feed* Follower(SourceTableId table, uint64_t transaction, const Position& begin);
+  bool Knows(SourceTableId table) const { return feeds_.contains(table); }
+  void Recopy(Feed& feed);
+
+  // Reads the catalog, adds and describes feeds, and removes those whose tables are gone, with their rows.
+  Status CheckCatalog();
+  void RequestCatalogCheck() { catalog_due_ = true; }
+  bool catalog_due() const { return catalog_due_; }
+
+  // Applies some of the copied rows that the log, which has reached `reached`, is past, and starts the next
+  // copy when one ends. Requires: no feed has incomplete rows.
+  Status Advance(const Position& reached);
+
+  // Whether every table is fully copied and as the catalog has it.
+  bool settled() const { return !catalog_due_ && !has_work_; }
+
+  // Moves the table records that have changed into `commit`.
+  void AddRecords(Commit& commit);
+
+ private:
+  Status Drop(SourceTableId table);
+  void Warn(const Catalog& catalog);
+  Status StartNext();
+  Status Apply(CopyBatch batch);
+  Status Finish(const Status& outcome, bool had_snapshot);
+  void StopCopy();
+
+  const Context context_;
+  Host& host_;
+  Writer& writer_;
+  std::map<SourceTableId, Feed> feeds_;
+  std::vector<TableId> dropped_;
+  std::set<std::string> warnings_;
+  bool catalog_due_ = true;
+  bool has_work_ = true;
+
+  Feed* copying_ = nullptr;
+  std::unique_ptr<Copier> copier_;
+  uint64_t bytes_waiting_ = 0;  // In the tables after `copying_`.
+  std::optional<BackfillProgress> progress_;
+};
+
+}  // namespace sakia

@@ -1,0 +1,208 @@
+#include "replicate/feed.h"
+
+namespace sakia {
+namespace {
+
+// Past this, reading every copied row from the store is the smaller cost.
+constexpr size_t kMaxTouched = 500'000;
+
+bool IsEmpty(const RowState& state) {
+  return state.placements.empty() && state.kept.empty() && state.copies == 0;
+}
+
+}  // namespace
+
+Feed::Feed(const Deployment& deployment, Writer& writer, TableRecord record)
+    : deployment_(deployment), writer_(writer), record_(std::move(record)) {}
+
+void Feed::Describe(SourceTablePtr table) {
+  const bool changed = table->signature != record_.signature;
+  // The one snapshot of a keyless copy does not outlive its process.
+  const bool copy_lost = !table_ && !table->keyed && record_.phase == BackfillPhase::kCopying;
+  if (changed || copy_lost) Invalidate();
+  if (changed) {
+    Edit().signature = table->signature;
+    Edit().definitions = deployment_.DefinitionsReading(table->name);
+  }
+  if (changed || !placer_) placer_.emplace(deployment_, table, record_.definitions);
+  table_ = std::move(table);
+}
+
+void Feed::Invalidate() {
+  Edit().phase = BackfillPhase::kWaiting;
+  Edit().cursor.clear();
+  incomplete_.clear();
+  touched_.reset();
+}
+
+bool Feed::Follows(const Position& begin) const {
+  return record_.phase != BackfillPhase::kWaiting && begin >= record_.since;
+}
+
+void Feed::ListRows(const LogEvent& change, Arena& arena, std::vector<RowId>& rows) const {
+  const bool has_old = change.kind != LogEvent::Kind::kInsert;
+  if (has_old) rows.push_back(IdOf(StoredRowKey(change.old_key, arena)));
+  if (change.kind != LogEvent::Kind::kDelete && (!has_old || change.row.key != change.old_key)) {
+    rows.push_back(IdOf(StoredRowKey(change.row.key, arena)));
+  }
+}
+
+Status Feed::Apply(const LogEvent& change, bool may_be_ahead) {
+  scratch_.Reset();
+  if (change.kind == LogEvent::Kind::kDelete) return Delete(change.old_key);
+
+  const Row& row = change.row;
+  const bool is_update = change.kind == LogEvent::Kind::kUpdate;
+  const bool key_changed = is_update && change.old_key != row.key;
+  if (is_update && !key_changed && !table_->keyed) return {};
+
+  bool whole = !row.needs_fetch;
+  if (whole && !row.unchanged.empty()) {
+    SAKIA_ASSIGN(const RowState old, writer_.Find(IdOf(StoredRowKey(change.old_key, scratch_))));
+    // Under the old key there may be a later row, fetched early. Its own changes will put that key right, but
+    // nothing would correct its values under the new one.
+    const bool trusted = old.generation == record_.generation && !incomplete_.contains(change.old_key) &&
+                         !(key_changed && may_be_ahead);
+    whole = trusted && RestoreValues(old.kept, row.unchanged, row.values);
+  }
+
+  if (key_changed) SAKIA_TRY(Delete(change.old_key));
+  if (!whole) {
+    incomplete_.emplace(row.key);
+    return {};
+  }
+  CancelFetch(row.key);
+  return Insert(placer_->Place(row, row.unchanged.empty() ? Keep::kLikely : Keep::kAll, scratch_));
+}
+
+void Feed::CancelFetch(std::string_view source_key) {
+  if (const auto found = incomplete_.find(source_key); found != incomplete_.end()) incomplete_.erase(found);
+}
+
+Status Feed::Insert(const PlacedRow& row) { return table_->keyed ? WriteKeyed(row) : AddCopies(row, 1); }
+
+Status Feed::Delete(std::string_view source_key) {
+  CancelFetch(source_key);
+  const PlacedRow nothing{.key = StoredRowKey(source_key, scratch_)};
+  return table_->keyed ? WriteKeyed(nothing) : AddCopies(nothing, -1);
+}
+
+Status Feed::WriteKeyed(const PlacedRow& row) {
+  const RowId id = IdOf(row.key);
+  SAKIA_ASSIGN(const RowState old, writer_.Find(id));
+  const RowState now{record_.generation, 0, row.kept, row.placements};
+  if (record_.phase == BackfillPhase::kDone) return writer_.Change(id, old, IsEmpty(now) ? RowState() : now);
+
+  if (touched_) touched_->insert(hash_value(id));
+  if (touched_ && touched_->size() > kMaxTouched) touched_.reset();
+  if (IsEmpty(now)) Edit().needs_sweep = true;
+  return writer_.Change(id, old, now);
+}
+
+Status Feed::AddCopies(const PlacedRow& row, int64_t copies) {
+  const RowId id = IdOf(row.key);
+  SAKIA_ASSIGN(const RowState old, writer_.Find(id));
+  RowState now{record_.generation, copies + (old.generation == record_.generation ? old.copies : 0)};
+  if (now.copies > 0) now.placements = copies > 0 ? row.placements : old.placements;
+  return writer_.Change(id, old, IsEmpty(now) ? RowState() : now);
+}
+
+class Feed::FetchSink final : public CopySink {
+ public:
+  explicit FetchSink(Feed& feed) : feed_(feed) {}
+
+  Status OnSnapshot(const Position& at) override {
+    position = at;
+    return {};
+  }
+
+  Status OnRow(const Row& row) override {
+    feed_.scratch_.Reset();
+    feed_.CancelFetch(row.key);
+    return feed_.Insert(feed_.placer_->Place(row, Keep::kAll, feed_.scratch_));
+  }
+
+  Status OnCursor(std::string_view /*cursor*/, double /*fraction_done*/) override { return {}; }
+
+  Position position;
+
+ private:
+  Feed& feed_;
+};
+
+Result<Position> Feed::Fetch(SourceSession& session) {
+  const std::vector<std::string> owned(incomplete_.begin(), incomplete_.end());
+  const std::vector<std::string_view> keys(owned.begin(), owned.end());
+  FetchSink sink(*this);
+  SAKIA_TRY(session.Fetch(table_, keys, sink));
+  // The rest have been deleted or given another key, as the log will say.
+  for (const std::string& key : std::exchange(incomplete_, {})) SAKIA_TRY(Delete(key));
+  return sink.position;
+}
+
+void Feed::BeginBackfill(Position since) {
+  SAKIA_CHECK(record_.phase == BackfillPhase::kWaiting);
+  const bool is_new = record_.generation == 0;
+  Edit().phase = BackfillPhase::kCopying;
+  Edit().generation++;
+  Edit().since = std::move(since);
+  Edit().needs_sweep = !is_new;
+  if (is_new && table_->keyed) touched_.emplace();
+}
+
+Status Feed::ApplyCopied(std::span<const PlacedRow> rows) {
+  SAKIA_CHECK(record_.phase == BackfillPhase::kCopying && incomplete_.empty());
+  const auto may_be_stored = [&](const RowId& id) {
+    return !touched_ || (!touched_->empty() && touched_->contains(hash_value(id)));
+  };
+  std::vector<RowId> to_read;
+  for (const PlacedRow& row : rows) {
+    if (may_be_stored(IdOf(row.key))) to_read.push_back(IdOf(row.key));
+  }
+  SAKIA_TRY(writer_.Prefetch(to_read));
+
+  for (const PlacedRow& row : rows) {
+    if (!table_->keyed) {
+      SAKIA_TRY(AddCopies(row, 1));
+      continue;
+    }
+    const RowId id = IdOf(row.key);
+    RowState old;
+    if (may_be_stored(id)) {
+      SAKIA_ASSIGN(old, writer_.Find(id));
+    }
+    if (old.generation == record_.generation) continue;
+    const RowState now{record_.generation, 0, row.kept, row.placements};
+    SAKIA_TRY(writer_.Change(id, old, IsEmpty(now) ? RowState() : now));
+  }
+  return {};
+}
+
+Status Feed::FinishBackfill(const MakeRoom& make_room) {
+  if (record_.needs_sweep) SAKIA_TRY(Sweep(record_.generation, make_room));
+  Edit().phase = BackfillPhase::kDone;
+  Edit().needs_sweep = false;
+  Edit().cursor.clear();
+  touched_.reset();
+  return {};
+}
+
+Status Feed::RemoveAllRows(const MakeRoom& make_room) { return Sweep(0, make_room); }
+
+Status Feed::Sweep(uint64_t kept_generation, const MakeRoom& make_room) {
+  SAKIA_CHECK(writer_.empty());
+  std::vector<Placement> placements;
+  for (std::string from;;) {
+    SAKIA_ASSIGN(const std::vector<RowRecord> rows, writer_.Scan(IdOf(from)));
+    if (rows.empty()) return {};
+    for (const RowRecord& row : rows) {
+      SAKIA_ASSIGN(const RowState old, DecodeRowState(row.key, row.state, placements));
+      if (old.generation != kept_generation || IsEmpty(old))
+        SAKIA_TRY(writer_.Change(IdOf(row.key), old, {}));
+    }
+    from = rows.back().key + '\0';
+    SAKIA_TRY(make_room());
+  }
+}
+
+}  // namespace sakia

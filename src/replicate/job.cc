@@ -1,0 +1,125 @@
+#include "replicate/job.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "replicate/lease.h"
+
+namespace sakia {
+namespace {
+
+// Reads the log into the inbox on a thread of its own, so that the source hears from us however long a commit
+// takes.
+class LogPump {
+ public:
+  LogPump(LogReader& log, Inbox& inbox, Position durable)
+      : log_(log),
+        inbox_(inbox),
+        durable_(std::move(durable)),
+        thread_([this](const std::stop_token& stop) { inbox_.FailLog(Run(stop)); }) {}
+
+  void SetDurable(const Position& position) {
+    const std::scoped_lock lock(mutex_);
+    durable_ = position;
+  }
+
+ private:
+  static constexpr size_t kBatchBytes = size_t{1} << 20;
+  static constexpr Duration kPatience = std::chrono::milliseconds(500);
+
+  Position Durable() {
+    const std::scoped_lock lock(mutex_);
+    return durable_;
+  }
+
+  Status Run(const std::stop_token& stop) {
+    LogBatch batch;
+    while (!stop.stop_requested()) {
+      if (batch.events.empty()) SAKIA_TRY(log_.Read(batch, kBatchBytes, kPatience));
+      if (!batch.events.empty()) inbox_.PushLog(batch, kPatience, stop);
+      SAKIA_TRY(log_.Confirm(Durable()));
+    }
+    return Error(Code::kCancelled, "replication was stopped");
+  }
+
+  LogReader& log_;
+  Inbox& inbox_;
+  std::mutex mutex_;
+  Position durable_;
+  std::jthread thread_;
+};
+
+// The name is stored before the log exists, so that a crash in between leaves no log that nobody knows of.
+Status CreateLog(Store& store, const Fence& fence, Source& source, SourceSession& session,
+                 StreamRecord& stored) {
+  StreamRecord stream = stored;
+  if (stream.log_name.empty()) {
+    stream.log_name = source.NewLogName(Number(stream.id));
+    SAKIA_TRY(SaveStream(store, fence, stored, stream));
+  }
+  SAKIA_ASSIGN(stream.source_identity, session.Identity());
+  SAKIA_ASSIGN(stream.resume.position, session.CreateLog(stream.log_name));
+  return SaveStream(store, fence, stored, stream);
+}
+
+Status Replicate(Store& store, Source& source, const Fence& fence, const JobOptions& options,
+                 const Clock& clock, std::stop_source stop) {
+  SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
+  const std::optional<ConfigId> config_id = stream.building ? stream.building : stream.active;
+  if (!config_id) return Error(Code::kLost, "stream {} has been retired", Number(stream.id));
+
+  SAKIA_ASSIGN(auto snapshot, store.Read());
+  SAKIA_ASSIGN(const ConfigRecord config, snapshot->Config(stream.id, *config_id));
+  SAKIA_ASSIGN(std::vector<TableRecord> tables, snapshot->Tables(stream.id));
+  snapshot.reset();
+  SAKIA_ASSIGN(const auto deployment, Deployment::Load(config, source.default_schema()));
+
+  SAKIA_ASSIGN(const auto session, source.Connect(*deployment, stop.get_token()));
+  if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, source, *session, stream));
+  SAKIA_ASSIGN(const auto log,
+               session->OpenLog(stream.log_name, stream.source_identity, stream.resume.position));
+
+  Inbox inbox;
+  Applier applier({*deployment, source, *session, *log, inbox, clock}, options.applier, store, fence, stream,
+                  std::move(tables), stop.get_token());
+  SAKIA_TRY(applier.Start());
+  LogPump pump(*log, inbox, stream.resume.position);
+
+  Status status;
+  for (bool announced = false; status.ok() && !stop.stop_requested(); status = applier.Step()) {
+    pump.SetDurable(applier.stored().resume.position);
+    if (applier.stored().active && !std::exchange(announced, true) && options.on_active) options.on_active();
+  }
+  stop.request_stop();  // The other threads may be waiting on the source.
+  return status.ok() ? Error(Code::kCancelled, "replication was stopped") : status;
+}
+
+}  // namespace
+
+Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& options, const Clock& clock,
+              const std::stop_token& stop) {
+  SAKIA_ASSIGN(const auto lease, Lease::Acquire(store, stream));
+  std::stop_source either;
+  const std::stop_callback on_stop(stop, [&] { either.request_stop(); });
+  const std::stop_callback on_lost(lease->lost(), [&] { either.request_stop(); });
+  Status status = Replicate(store, source, lease->fence(), options, clock, either);
+  if (lease->lost().stop_requested()) return Error(Code::kFenced, "another job has taken over");
+  return status;
+}
+
+Result<StreamRecord> ReadStream(Store& store, StreamId stream) {
+  SAKIA_ASSIGN(const auto snapshot, store.Read());
+  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
+  const auto found = std::ranges::find(streams, stream, &StreamRecord::id);
+  if (found == streams.end()) return Error(Code::kFenced, "stream {} has been deleted", Number(stream));
+  return *found;
+}
+
+Status SaveStream(Store& store, const Fence& fence, StreamRecord& stored, const StreamRecord& stream,
+                  std::vector<ConfigRecord> configs) {
+  SAKIA_TRY(store.Write(fence, {stored.resume, stream, std::move(configs)}));
+  stored = stream;
+  return {};
+}
+
+}  // namespace sakia

@@ -1,0 +1,32 @@
+// One run of one replication stream, from taking its lease to the first error.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "replicate/applier.h"
+
+namespace sakia {
+
+struct JobOptions {
+  Applier::Options applier;
+  // Called when the stream's config has begun to serve, and when a job starts on one that does.
+  std::function<void()> on_active;
+};
+
+// Never returns OK. Whatever the error, the store holds a state from which another run can go on.
+//
+// kCancelled: `stop` was requested.
+// kFenced:    another job has the stream.
+// kLost:      the stream can never move again, and a new one must replace it.
+Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& options, const Clock& clock,
+              const std::stop_token& stop);
+
+// The stream's record as stored. kFenced if it is gone.
+Result<StreamRecord> ReadStream(Store& store, StreamId stream);
+
+// Stores `stream`, with any new configs, in place of the record `stored`, which it then updates.
+Status SaveStream(Store& store, const Fence& fence, StreamRecord& stored, const StreamRecord& stream,
+                  std::vector<ConfigRecord> configs = {});
+
+}  // namespace sakia

@@ -1,0 +1,109 @@
+// Whole jobs, on real threads, against a source that never keeps still and a store that keeps failing.
+#include "replicate/job.h"
+
+#include "base/log.h"
+#include "testing/fake_source.h"
+#include "testing/faulty_store.h"
+#include "testing/inspect.h"
+#include "testing/stores.h"
+
+namespace sakia {
+namespace {
+
+constexpr const char* kConfig = R"(
+config: {edition: 3}
+streams:
+  work: {query: SELECT * FROM tasks WHERE project = auth.user_id()}
+  notices: {query: SELECT * FROM notices}
+)";
+
+StreamId CreateStream(Store& store) {
+  const StreamId id = Must(store.CreateStream());
+  const Fence fence = Must(store.AcquireLease(id, Duration::zero()));
+  const ConfigId config{Number(Must(store.ReserveOpIds(fence, 1)))};
+  const auto plan = Must(rules::CompilePlan(kConfig, "public", "config"));
+  Must(store.Write(fence, {.stream = {.id = id, .building = config},
+                           .configs = {Deployment::NewRecord(config, kConfig, *plan)}}));
+  return id;
+}
+
+// Compares every checkpoint, as it is stored, with what the source held at its position.
+class Auditor final : public StoreListener {
+ public:
+  Auditor(Store& store, StreamId stream, const FakeSource& source)
+      : store_(store), stream_(stream), source_(source) {
+    store_.Listen(this);
+  }
+  ~Auditor() override { store_.Listen(nullptr); }
+
+  std::stop_token done() const { return done_.get_token(); }
+  int checkpoints() const { return checkpoints_; }
+
+  void OnWriteCheckpoints(std::span<const ClientId> /*clients*/) override {}
+
+  void OnCheckpoint() override {
+    const StreamRecord stream = Must(ReadStream(store_, stream_));
+    if (!stream.active) return;
+    EXPECT_GE(stream.checkpoint.op, last_.op);
+    EXPECT_GE(stream.checkpoint.position, last_.position);
+    checkpoints_ += std::exchange(last_, stream.checkpoint) != stream.checkpoint ? 1 : 0;
+    EXPECT_EQ(StoredRows(), source_.RowsAt(last_.position));
+    if (source_.IsFinal(last_.position) || ::testing::Test::HasFailure()) done_.request_stop();
+  }
+
+ private:
+  FakeSource::Rows StoredRows() {
+    FakeSource::Rows rows;
+    for (const BucketId& bucket : AllBuckets(store_, stream_)) {
+      BucketContent content;
+      for (const OwnedOp& op : AllOps(store_, bucket)) {
+        if (op.id <= last_.op) content.Apply(op);
+      }
+      for (const auto& [row, data] : content.rows) rows.insert(row.substr(0, row.find(' ') + 1) + data);
+    }
+    return rows;
+  }
+
+  Store& store_;
+  const StreamId stream_;
+  const FakeSource& source_;
+  Checkpoint last_;
+  int checkpoints_ = 0;
+  std::stop_source done_;
+};
+
+class JobTest : public ::testing::TestWithParam<std::string> {};
+SAKIA_TEST_ON_EVERY_STORE(JobTest);
+
+TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
+  ConfigureLog(LogLevel::kError, LogFormat::kText);
+  int crashes = 0;
+  int checkpoints = 0;
+  const uint64_t seeds = SeedCount(GetParam() == "memory" ? 150 : 10);
+  for (uint64_t seed = 0; seed < seeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(::testing::Message() << "seed " << seed);
+    std::mt19937_64 random(seed);
+    TestStore owner(GetParam());
+    const StreamId stream = CreateStream(*owner.store);
+    FakeSource source(seed, /*transactions=*/120);
+    const Auditor auditor(*owner.store, stream, source);
+
+    const JobOptions options{
+        {.max_batch_bytes = 1 + (random() % 30'000), .idle_commit_interval = Duration::zero()}};
+    while (!auditor.done().stop_requested()) {
+      FaultyStore store(*owner.store);
+      store.CrashAt(2 + (random() % 40), random() % 2 == 0 ? Fault::kWriteLost : Fault::kReplyLost);
+      const Status status = RunJob(store, source, stream, options, owner.clock, auditor.done());
+      ASSERT_THAT(status.code(), ::testing::AnyOf(Code::kUnavailable, Code::kCancelled)) << status.message();
+      crashes += status.code() == Code::kUnavailable ? 1 : 0;
+      owner.clock.Advance(std::chrono::minutes(1));
+    }
+    checkpoints += auditor.checkpoints();
+  }
+  // Otherwise the test has shown little.
+  EXPECT_GT(crashes, seeds / 2);
+  EXPECT_GT(checkpoints, seeds);
+}
+
+}  // namespace
+}  // namespace sakia

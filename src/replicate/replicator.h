@@ -1,0 +1,73 @@
+// Decides which replication streams there should be, and keeps a job running on each.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "replicate/job.h"
+
+namespace sakia {
+
+// At most two streams run: the one that serves clients and, if the config has changed or its log is lost, one
+// that is being built to take over. Any other is retired. Outages are logged and retried for ever.
+class Replicator {
+ public:
+  struct Options {
+    // The sync config to serve, which compiles. Nothing keeps the newest stored one.
+    std::optional<std::string> config;
+    Applier::Options applier;
+  };
+
+  // Runs on threads of its own until destroyed. The references must outlive it.
+  Replicator(Store& store, Source& source, Options options, const Clock& clock);
+  ~Replicator();
+
+ private:
+  struct Worker {
+    std::stop_source stop;
+    bool finished = false;
+    std::jthread thread;
+  };
+
+  // The stream that has the wanted config or, if none has, that config.
+  struct Target {
+    std::optional<StreamId> stream;
+    std::optional<std::string> config;
+  };
+
+  void Supervise(const std::stop_token& stop);
+  Status Arrange(const std::stop_token& stop);
+  Result<Target> ChooseTarget(std::span<const StreamRecord> streams);
+  Result<StreamId> CreateStream(const std::string& config);
+  Status Retire(const StreamRecord& seen);
+
+  void StartWorker(StreamId stream);
+  void StopWorker(StreamId stream);
+  void Work(StreamId stream, Worker& worker);
+  void PauseOlderThan(StreamId stream);
+  void EndTakeover(StreamId stream);
+  void Rearrange();
+
+  Store& store_;
+  Source& source_;
+  const Options options_;
+  const Clock& clock_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  bool rearrange_ = false;
+  std::map<StreamId, std::unique_ptr<Worker>> workers_;
+  std::optional<StreamId> taking_over_;  // While set, no older stream may run.
+  std::set<StreamId> lost_;
+  std::atomic<int> losses_ = 0;  // Of streams, since one last served.
+
+  std::jthread supervisor_;
+};
+
+}  // namespace sakia

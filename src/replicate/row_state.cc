@@ -1,0 +1,97 @@
+#include "replicate/row_state.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+
+namespace sakia {
+namespace {
+
+// How a stored placement goes on after its op id.
+enum class Form : uint8_t { kInIndex, kIdIsRowKey, kIdFollows };
+
+// Postgres moves values out of line only from rows of about 2 KB, and never ones this short.
+constexpr size_t kLargeRow = 1536;
+constexpr size_t kShortValue = 24;
+
+}  // namespace
+
+std::string_view StoredRowKey(std::string_view source_key, Arena& arena) {
+  if (source_key.size() < RowId::kMaxKeyBytes) return source_key;
+  // Only these keys have the full length, so none equals a short one.
+  std::string key(source_key.substr(0, RowId::kMaxKeyBytes - sizeof(Digest)));
+  AppendDigest(key, SecureDigest(source_key));
+  return arena.Copy(key);
+}
+
+void EncodeRowState(std::string_view row_key, const RowState& state, std::string& out) {
+  AppendVarint(out, state.generation);
+  AppendVarint(out, state.copies);
+  AppendSized(out, state.kept);
+  for (const Placement& placement : state.placements) {
+    Form form = placement.id == row_key ? Form::kIdIsRowKey : Form::kIdFollows;
+    if (placement.in_index) form = Form::kInIndex;
+    AppendFixed(out, Number(placement.definition));
+    AppendVarint(out, Number(form));
+    if (form != Form::kInIndex) AppendSized(out, placement.table);
+    if (form == Form::kIdFollows) AppendSized(out, placement.id);
+    AppendDigest(out, placement.key);
+    AppendDigest(out, placement.content);
+    AppendVarint(out, Number(placement.op));
+  }
+}
+
+Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes,
+                                std::vector<Placement>& placements) {
+  placements.clear();
+  if (bytes.empty()) return RowState{};
+  ByteReader in(bytes);
+  RowState state{in.Varint(), static_cast<int64_t>(in.Varint()), in.Sized()};
+  while (!in.empty()) {
+    Placement& placement = placements.emplace_back();
+    placement.definition = DefinitionId{in.Fixed<uint64_t>()};
+    const auto form = static_cast<Form>(in.Varint());
+    placement.in_index = form == Form::kInIndex;
+    if (!placement.in_index) {
+      placement.table = in.Sized();
+      placement.id = form == Form::kIdFollows ? in.Sized() : row_key;
+    }
+    placement.key = ReadDigest(in);
+    placement.content = ReadDigest(in);
+    placement.op = OpId{in.Varint()};
+  }
+  if (!in.ok())
+    return Error(Code::kCorrupt, "a stored row is damaged. Delete the storage to replicate afresh.");
+  state.placements = placements;
+  return state;
+}
+
+std::string_view KeepValues(std::span<const Value> row, Keep keep, Arena& arena) {
+  size_t row_bytes = 0;
+  for (const Value& value : row) row_bytes += value.has_bytes() ? value.bytes().size() : 0;
+  if (keep == Keep::kNothing || (keep == Keep::kLikely && row_bytes < kLargeRow)) return {};
+
+  std::string kept;
+  for (size_t column = 0; column < row.size(); ++column) {
+    const Value& value = row[column];
+    if (!value.has_bytes() || (keep == Keep::kLikely && value.bytes().size() <= kShortValue)) continue;
+    AppendVarint(kept, column << 1 | (value.type() == ValueType::kBlob ? 1 : 0));
+    AppendSized(kept, value.bytes());
+  }
+  return arena.Copy(kept);
+}
+
+bool RestoreValues(std::string_view kept, std::span<const uint32_t> unchanged, std::span<Value> row) {
+  size_t restored = 0;
+  for (ByteReader in(kept); !in.empty();) {
+    const uint64_t column_and_type = in.Varint();
+    const std::string_view bytes = in.Sized();
+    const uint64_t column = column_and_type >> 1;
+    if (std::ranges::find(unchanged, column) == unchanged.end()) continue;
+    row[column] = (column_and_type & 1) != 0 ? Value::Blob(bytes) : Value::Text(bytes);
+    ++restored;
+  }
+  return restored == unchanged.size();
+}
+
+}  // namespace sakia

@@ -1,0 +1,212 @@
+#include "replicate/writer.h"
+
+#include <array>
+#include <charconv>
+
+#include "base/bytes.h"
+
+namespace sakia {
+namespace {
+
+constexpr size_t kPrefetchBytes = size_t{8} << 20;
+constexpr size_t kScanRows = 10'000;
+constexpr size_t kCachedHeads = 50'000;
+constexpr size_t kMaxHeadKey = 200;
+
+// Clients only add checksums up. Mixing in the id makes a missing or repeated op show, whatever it holds.
+uint32_t Checksum(OpId id, const Digest& content) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return static_cast<uint32_t>(((Number(id) ^ content.low) * kGoldenRatio) >> 32);
+}
+
+}  // namespace
+
+Writer::Writer(Store& store, const Fence& fence, ResumePoint resume)
+    : store_(store), fence_(fence), resume_(std::move(resume)), ids_(store, fence) {}
+
+Status Writer::Prefetch(std::span<const RowId> rows) {
+  std::vector<RowId> missing;
+  for (const RowId& row : rows) {
+    if (!rows_.contains(row)) missing.push_back(row);
+  }
+  if (missing.empty()) return {};
+  SAKIA_ASSIGN(const auto snapshot, store_.Read());
+  SAKIA_ASSIGN(const auto states, snapshot->Rows(fence_.stream, missing, kPrefetchBytes));
+  for (size_t i = 0; i < missing.size(); ++i) {
+    if (!states[i]) continue;
+    rows_.try_emplace({missing[i].table, arena_.Copy(missing[i].key)}, CachedRow{arena_.Copy(*states[i])});
+  }
+  return {};
+}
+
+Result<RowState> Writer::Find(const RowId& row) {
+  auto found = rows_.find(row);
+  if (found == rows_.end()) {
+    SAKIA_TRY(Prefetch({&row, 1}));
+    found = rows_.find(row);
+  }
+  return DecodeRowState(found->first.key, found->second.state, found_);
+}
+
+Result<std::vector<RowRecord>> Writer::Scan(const RowId& from) {
+  SAKIA_ASSIGN(const auto snapshot, store_.Read());
+  return snapshot->ScanRows(fence_.stream, from, kScanRows);
+}
+
+Status Writer::Change(const RowId& row, const RowState& old, const RowState& now) {
+  SAKIA_CHECK(now.generation != 0 || now.placements.empty());
+  if (old.generation == 0 && now.generation == 0) return {};
+
+  auto was = old.placements.begin();
+  for (Placement& placement : now.placements) {
+    for (; was != old.placements.end() && was->Where() < placement.Where(); ++was) {
+      SAKIA_TRY(Emit(row, &*was, nullptr));
+    }
+    const bool stays = was != old.placements.end() && was->Where() == placement.Where();
+    SAKIA_TRY(Emit(row, stays ? &*was++ : nullptr, &placement));
+  }
+  for (; was != old.placements.end(); ++was) SAKIA_TRY(Emit(row, &*was, nullptr));
+
+  scratch_.clear();
+  if (now.generation != 0) EncodeRowState(row.key, now, scratch_);
+  const auto [entry, added] = rows_.try_emplace({row.table, arena_.Copy(row.key)});
+  CachedRow& cached = entry->second;
+  if (!added && cached.state == scratch_) return {};
+  cached.state = arena_.Copy(scratch_);
+  if (!std::exchange(cached.changed, true)) ++changed_rows_;
+  return {};
+}
+
+Status Writer::Emit(const RowId& row, const Placement* old, Placement* now) {
+  if (old != nullptr && now != nullptr && old->content == now->content) {
+    now->op = old->op;
+    return {};
+  }
+  SAKIA_ASSIGN(const OpId id, ids_.Next());
+  if (now != nullptr) now->op = id;
+
+  const Placement& place = now != nullptr ? *now : *old;
+  if (!place.in_index) {
+    EmitOp(row, id, old, now);
+    return {};
+  }
+  scratch_.clear();
+  AppendFixed(scratch_, Number(row.table));
+  const ParameterId entry{{place.definition, place.key}, SecureDigest(scratch_.append(row.key)), id};
+  parameters_.push_back({entry, now != nullptr ? arena_.Copy(now->data) : std::string_view()});
+  return {};
+}
+
+void Writer::EmitOp(const RowId& row, OpId id, const Placement* old, const Placement* now) {
+  const Placement& place = now != nullptr ? *now : *old;
+  const auto [number, added] = bucket_numbers_.try_emplace({place.definition, place.key}, buckets_.size());
+  if (added) buckets_.push_back({number->first, arena_.Copy(place.key_text.substr(0, kMaxHeadKey))});
+  ++buckets_[number->second].ops;
+
+  const Op op{
+      .id = id,
+      .kind = now != nullptr ? OpKind::kPut : OpKind::kRemove,
+      .checksum = Checksum(id, place.content),
+      .supersedes = old != nullptr ? old->op : kNoOp,
+      .row = {KeepUnlessSame(place.table, last_kept_.row.table), KeepUnlessSame(place.id, last_kept_.row.id),
+              KeepUnlessSame(Subkey(row, place.id), last_kept_.row.subkey)},
+      .data = now != nullptr ? KeepUnlessSame(now->data, last_kept_.data) : std::string_view(),
+  };
+  ops_.push_back({op, number->second});
+}
+
+// Keeps apart source rows that give the same client id. Where that id is the row's key, the table is enough:
+// no other row of it can say the same. Otherwise a digest stands for the key, which the client may not be
+// meant to see.
+std::string_view Writer::Subkey(const RowId& row, std::string_view client_id) {
+  std::array<char, 16> digits{};
+  scratch_.assign(digits.data(), std::to_chars(digits.begin(), digits.end(), Number(row.table), 36).ptr);
+  if (client_id == row.key) return scratch_;
+  std::string digest;
+  AppendDigest(digest, SecureDigest(row.key));
+  return scratch_.append("/").append(Base64Url(digest));
+}
+
+std::string_view Writer::KeepUnlessSame(std::string_view bytes, std::string_view& last_kept) {
+  if (bytes != last_kept) last_kept = arena_.Copy(bytes);
+  return last_kept;
+}
+
+size_t Writer::pending_bytes() const {
+  // Each record is held again, with its key, while the store writes it.
+  constexpr size_t kPerRecord = 128;
+  constexpr size_t kPerBucket = 768;
+  return arena_.used() + (ops_.size() * sizeof(PendingOp)) +
+         ((rows_.size() + (2 * parameters_.size())) * kPerRecord) + (buckets_.size() * kPerBucket);
+}
+
+Status Writer::LoadHeads() {
+  std::vector<BucketId> missing;
+  for (const PendingBucket& bucket : buckets_) {
+    if (!heads_.contains(bucket.id)) missing.push_back(bucket.id);
+  }
+  if (missing.empty()) return {};
+  SAKIA_ASSIGN(const auto snapshot, store_.Read());
+  SAKIA_ASSIGN(std::vector<BucketHead> heads, snapshot->Heads(missing));
+  for (size_t i = 0; i < missing.size(); ++i) heads_.emplace(missing[i], std::move(heads[i]));
+  return {};
+}
+
+Result<std::vector<Commit::Append>> Writer::BuildAppends() {
+  SAKIA_TRY(LoadHeads());
+
+  // A counting sort groups the ops by bucket and keeps them in id order.
+  std::vector<size_t> next_place;
+  size_t total = 0;
+  for (const PendingBucket& bucket : buckets_) next_place.push_back(std::exchange(total, total + bucket.ops));
+  std::vector<const Op*> grouped(ops_.size());
+  for (const PendingOp& pending : ops_) grouped[next_place[pending.bucket]++] = &pending.op;
+
+  std::vector<Commit::Append> appends;
+  appends.reserve(buckets_.size());
+  std::span<const Op*> rest(grouped);
+  for (const PendingBucket& bucket : buckets_) {
+    BucketHead& head = heads_.at(bucket.id);
+    if (head.last_op == kNoOp) head.key = bucket.key;
+    chunk_writer_.Start({head.last_op, head.checksum, head.ops});
+    for (const Op* op : rest.first(bucket.ops)) {
+      chunk_writer_.Add(*op);
+      head.superseding_ops += op->supersedes != kNoOp ? 1 : 0;
+      head.bytes += op->row_bytes();
+    }
+    rest = rest.subspan(bucket.ops);
+
+    std::vector<Chunk> chunks = chunk_writer_.Finish();
+    head.last_op = chunk_writer_.totals().last_op;
+    head.checksum = chunk_writer_.totals().checksum;
+    head.ops = chunk_writer_.totals().ops;
+    head.chunks += chunks.size();
+    appends.push_back({bucket.id, head, std::move(chunks)});
+  }
+  if (heads_.size() > kCachedHeads) heads_.clear();
+  return appends;
+}
+
+Status Writer::Flush(Commit commit) {
+  commit.previous_resume = resume_;
+  SAKIA_ASSIGN(commit.buckets, BuildAppends());
+  commit.parameters = std::exchange(parameters_, {});
+  commit.rows.reserve(changed_rows_);
+  for (const auto& [row, cached] : rows_) {
+    if (cached.changed) commit.rows.push_back({row, cached.state});
+  }
+  SAKIA_TRY(store_.Write(fence_, commit));
+
+  resume_ = commit.stream.resume;
+  // Clearing a table costs its capacity, so one large batch must not slow the small ones after it.
+  rows_ = decltype(rows_)(rows_.size());
+  bucket_numbers_ = decltype(bucket_numbers_)(bucket_numbers_.size());
+  changed_rows_ = 0;
+  buckets_.clear();
+  ops_.clear();
+  last_kept_ = {};
+  arena_.Reset();
+  return ids_.TopUp();
+}
+
+}  // namespace sakia

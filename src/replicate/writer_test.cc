@@ -1,0 +1,146 @@
+#include "replicate/writer.h"
+
+#include <algorithm>
+
+#include "replicate/lease.h"
+#include "replicate/progress.h"
+#include "testing/faulty_store.h"
+#include "testing/history.h"
+#include "testing/inspect.h"
+#include "testing/stores.h"
+
+namespace sakia {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::Field;
+
+const BucketId kBucket = BucketId::Of(DefinitionId{1}, "[]");
+
+class WriterTest : public StoreTest {
+ protected:
+  // Each call gives the one row a new version, and so makes one op.
+  Status Touch(Writer& writer, uint64_t times) {
+    const RowId row{TableId{1}, "row"};
+    for (uint64_t i = 0; i < times; ++i) {
+      Placement placement{kBucket.definition, kBucket.key, false, "t", "row",
+                          Digest{++version_}, kNoOp,       "[]",  "{}"};
+      SAKIA_ASSIGN(const RowState old, writer.Find(row));
+      SAKIA_TRY(writer.Change(row, old, {.generation = 1, .placements = {&placement, 1}}));
+    }
+    return {};
+  }
+
+  Status Flush(Writer& writer) const { return writer.Flush({.stream = {stream_}}); }
+
+  const StreamId stream_ = Must(store_.CreateStream());
+  uint64_t version_ = 0;
+};
+
+SAKIA_TEST_ON_EVERY_STORE(WriterTest);
+
+TEST_P(WriterTest, AJobThatLostItsLeaseWritesNothing) {
+  Writer paused(store_, Must(store_.AcquireLease(stream_, 10s)), {});
+  ASSERT_OK(Touch(paused, 1));
+  ASSERT_OK(Flush(paused));
+  ASSERT_OK(Touch(paused, 5));  // It has its ids, and its batch is ready.
+
+  clock_.Advance(11s);
+  Writer successor(store_, Must(store_.AcquireLease(stream_, 10s)), {});
+  ASSERT_OK(Touch(successor, 1));
+  ASSERT_OK(Flush(successor));
+  const std::vector<OwnedOp> ops = AllOps(store_, kBucket);
+  const RowId row{TableId{1}, "row"};
+  const auto state = Must(Read()->Rows(stream_, {&row, 1}, SIZE_MAX));
+
+  EXPECT_EQ(Flush(paused).code(), Code::kFenced);
+  EXPECT_EQ(Touch(paused, OpIdAllocator::kRangeSize).code(), Code::kFenced);
+  EXPECT_EQ(ops.size(), 2U);
+  EXPECT_EQ(AllOps(store_, kBucket), ops);
+  EXPECT_EQ(Must(Read()->Rows(stream_, {&row, 1}, SIZE_MAX)), state);
+}
+
+TEST_P(WriterTest, OpIdsStayInOrderAcrossRangesAndTakeovers) {
+  const Fence other_stream = Must(store_.AcquireLease(Must(store_.CreateStream()), 1h));
+  std::vector<OpId> foreign;
+  // Batches that end just short of a range's end, cross it, and outrun all that is reserved.
+  const std::vector<uint64_t> batches = {OpIdAllocator::kRangeSize - 1, 2,
+                                         (2 * OpIdAllocator::kRangeSize) + 5};
+  for (int holder = 0; holder < 2; ++holder) {
+    Writer writer(store_, Must(store_.AcquireLease(stream_, 10s)), {});
+    for (const uint64_t batch : batches) {
+      ASSERT_OK(Touch(writer, batch));
+      foreign.push_back(Must(store_.ReserveOpIds(other_stream, 1)));
+      ASSERT_OK(Flush(writer));
+    }
+    clock_.Advance(11s);
+  }
+
+  const std::vector<OwnedOp> ops = AllOps(store_, kBucket);
+  EXPECT_EQ(ops.size(), version_);
+  EXPECT_EQ(std::ranges::adjacent_find(ops, std::greater_equal(), &OwnedOp::id), ops.end());
+  for (const OpId id : foreign) EXPECT_FALSE(std::ranges::binary_search(ops, id, {}, &OwnedOp::id));
+}
+
+TEST_P(WriterTest, IdsAreReservedBetweenBatchesAtTheLowWaterMark) {
+  FaultyStore counted(store_);
+  OpIdAllocator ids(counted, Must(store_.AcquireLease(stream_, 10s)));
+  ASSERT_OK(ids.TopUp());
+  for (uint64_t left = 65'536; left > 16'385; --left) Must(ids.Next());
+  ASSERT_OK(ids.TopUp());
+  EXPECT_EQ(counted.writes(), 1U);
+
+  Must(ids.Next());
+  ASSERT_OK(ids.TopUp());
+  EXPECT_EQ(counted.writes(), 2U);
+  for (int i = 0; i < 16'384 + 65'536; ++i) Must(ids.Next());
+  EXPECT_EQ(counted.writes(), 2U);
+  EXPECT_EQ(Must(ids.Next()), OpId{(2 * 65'536) + 1});
+}
+
+TEST_P(WriterTest, ALeaseIsFreeOnceItsHolderIsGone) {
+  auto lease = Must(Lease::Acquire(store_, stream_));
+  EXPECT_EQ(Lease::Acquire(store_, stream_).status().code(), Code::kFenced);
+  lease.reset();
+  EXPECT_OK(Lease::Acquire(store_, stream_).status());
+}
+
+TEST_P(WriterTest, ASmallCommitIsOneWriteAndEmitsOnlyWhatDiffers) {
+  FaultyStore counted(store_);
+  History history(counted);
+  history.Put("tasks", "t", "p0", "one");
+  history.Commit();
+  const BucketId first = AllBuckets(store_, history.stream()).at(0);
+
+  const uint64_t writes = counted.writes();
+  history.Put("tasks", "t", "p0", "one");
+  history.Put("tasks", "t", "p1", "one");
+  history.Delete("tasks", "never stored");
+  history.Put("members", "m", "p1", "u0");
+  history.Put("members", "m", "p1", "u0");
+  history.Commit();
+  EXPECT_EQ(counted.writes(), writes + 1);
+  EXPECT_THAT(AllOps(store_, first),
+              ElementsAre(Field(&OwnedOp::kind, OpKind::kPut), Field(&OwnedOp::kind, OpKind::kRemove)));
+  EXPECT_EQ(AllBuckets(store_, history.stream()).size(), 2U);
+  EXPECT_EQ(AllParameters(store_, history.stream()).size(), 1U);
+}
+
+TEST(RowState, LongKeysThatBeginAlikeStayApart) {
+  Arena arena;
+  const std::string start(100, 'k');
+  EXPECT_NE(StoredRowKey(start + "a", arena), StoredRowKey(start + "b", arena));
+  EXPECT_EQ(StoredRowKey(start, arena).size(), RowId::kMaxKeyBytes);
+}
+
+TEST(BackfillProgress, EstimatesFromTheRateSoFar) {
+  const Time start;
+  BackfillProgress progress(start);
+  EXPECT_EQ(progress.Advance(start + 1s, {"public", "tasks"}, 10, 4000), std::nullopt);
+  EXPECT_EQ(progress.Advance(start + 60s, {"public", "tasks"}, 90, 3000),
+            "copying public.tasks: 100 rows so far, 25% done, about 3 min left");
+}
+
+}  // namespace
+}  // namespace sakia

@@ -1,0 +1,17 @@
+// Document -> program. Each query is parsed, flattened, split into branches and chained, in that order.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "rules/document.h"
+#include "rules/program.h"
+#include "rules/reporter.h"
+
+namespace sakia::rules {
+
+// The program lacks whatever had an error reported.
+std::unique_ptr<const Program> CompileDocument(const Document& document, std::string_view default_schema,
+                                               Reporter& reporter);
+
+}  // namespace sakia::rules

@@ -1,0 +1,130 @@
+#include "sync/session.h"
+
+#include "sync/client_buckets.h"
+#include "sync/lookup_cache.h"
+
+namespace sakia {
+namespace {
+
+// A newer checkpoint may cut into a download once this many ops are out, so that urgent buckets need not
+// wait.
+constexpr size_t kOpsBeforeInterruption = 1000;
+
+}  // namespace
+
+class Session::Impl {
+ public:
+  Impl(Hub& hub, SyncRequest request, std::function<void()> wake)
+      : hub_(hub),
+        request_(std::move(request.rules)),
+        client_(ClientId::Of(request_.user_id, request.client_id)),
+        subscription_(hub, client_, std::move(wake)),
+        lookups_(subscription_),
+        buckets_(hub, subscription_, std::move(request.buckets), request.encoding) {}
+
+  Result<Step> Next(std::vector<Line>& lines) {
+    Result<Step> step = Advance(lines);
+    if (step.status().code() != Code::kStale) return step;
+    // The view can no longer be read. Whatever was announced at it is never completed: the next checkpoint
+    // is.
+    overtaken_ = true;
+    return Step::kMore;
+  }
+
+ private:
+  Result<Step> Advance(std::vector<Line>& lines) {
+    // A client's first checkpoint must be no older than the store's, or it could go back in time.
+    const bool catch_up = !config_ || std::exchange(overtaken_, false);
+    if (catch_up) SAKIA_TRY(hub_.Refresh());
+
+    if (catch_up || !incomplete_ || ops_sent_ >= kOpsBeforeInterruption) {
+      view_ = subscription_.Take(changes_);
+      if (!view_) return Step::kNoConfig;
+      if (announced_ && view_->config() != config_) return Step::kEnded;
+      config_ = view_->config();
+      if (changes_.any()) SAKIA_TRY(Announce(lines));
+      if (!incomplete_) return Idle();
+    }
+
+    if (const std::optional<int> priority = buckets_.priority()) {
+      SAKIA_ASSIGN(const size_t ops, buckets_.Download(*view_, lines));
+      ops_sent_ += ops;
+      if (buckets_.priority() == priority) return Step::kMore;
+      if (buckets_.priority()) {
+        lines.push_back(CompleteLine(announced_->last_op, priority));
+        return Step::kMore;
+      }
+    }
+    lines.push_back(CompleteLine(announced_->last_op, std::nullopt));
+    incomplete_ = false;
+    // A wake that came during the download has been spent on it.
+    return subscription_.HasChanges() ? Step::kMore : Idle();
+  }
+
+  // An idle session must not pin its view's summaries.
+  Step Idle() {
+    view_.reset();
+    return Step::kIdle;
+  }
+
+  // Sends a checkpoint line if `changes_` make a difference to this client.
+  Status Announce(std::vector<Line>& lines) {
+    ViewReader reader(hub_.store(), *view_);
+    CheckpointHeader header{view_->checkpoint().op, announced_ ? announced_->write_checkpoint : 0};
+    if (changes_.write_checkpoint) {
+      SAKIA_ASSIGN(const WriteCheckpoint latest, reader.WriteCheckpointOf(client_));
+      if (latest.position > view_->checkpoint().position) {
+        subscription_.AwaitPosition(latest.position);
+      } else if (latest.number != 0) {
+        header.write_checkpoint = latest.number;
+      }
+    }
+
+    std::optional<rules::Resolution> resolution;
+    if (changes_.all_lookups || !changes_.lookups.empty()) {
+      SAKIA_ASSIGN(resolution, lookups_.Resolve(reader, changes_, request_, hub_.limits()));
+    }
+    SAKIA_ASSIGN(const auto difference,
+                 buckets_.Update(reader, changes_, resolution ? &resolution->buckets : nullptr));
+    changes_ = {};
+
+    if (!announced_) {
+      lines.push_back(CheckpointLine(header, difference.updated, *config_->plan, resolution->streams));
+    } else if (!difference.updated.empty() || !difference.removed.empty() ||
+               header.write_checkpoint != announced_->write_checkpoint) {
+      lines.push_back(DiffLine(header, difference.updated, difference.removed));
+    } else {
+      return {};
+    }
+    announced_ = header;
+    incomplete_ = true;
+    ops_sent_ = 0;
+    return {};
+  }
+
+  Hub& hub_;
+  const rules::Request request_;
+  const ClientId client_;
+  Hub::Subscription subscription_;
+  LookupCache lookups_;
+  ClientBuckets buckets_;
+
+  std::shared_ptr<const ServedConfig> config_;
+  std::shared_ptr<const View> view_;
+  // Between the last view that was applied in full, and `view_`.
+  Changes changes_{.all_lookups = true, .write_checkpoint = true};
+  bool overtaken_ = false;
+
+  std::optional<CheckpointHeader> announced_;
+  bool incomplete_ = false;
+  size_t ops_sent_ = 0;  // Since it was announced.
+};
+
+Session::Session(Hub& hub, SyncRequest request, std::function<void()> wake)
+    : impl_(std::make_unique<Impl>(hub, std::move(request), std::move(wake))) {}
+
+Session::~Session() = default;
+
+Result<Session::Step> Session::Next(std::vector<Line>& lines) { return impl_->Next(lines); }
+
+}  // namespace sakia

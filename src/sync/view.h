@@ -1,0 +1,80 @@
+// One checkpoint of the config that is being served, shared by all the sessions that are at it.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rules/plan.h"
+#include "store/store.h"
+
+namespace sakia {
+
+struct ServedConfig {
+  static Result<std::shared_ptr<const ServedConfig>> Load(Snapshot& snapshot, StreamId stream,
+                                                          ConfigId config, std::string_view default_schema);
+
+  StreamId stream{};
+  ConfigId id{};
+  std::shared_ptr<const rules::Plan> plan;
+  std::vector<DefinitionRecord> definitions;  // In the plan's order.
+};
+
+// A bucket as of a checkpoint.
+struct BucketSummary {
+  OpId last_op{};
+  uint32_t checksum = 0;
+  uint64_t count = 0;  // Of the ops that a download from the start delivers.
+  OpId compacted_through{};
+};
+
+// Safe to share between threads.
+class View {
+ public:
+  View(std::shared_ptr<const ServedConfig> config, Checkpoint checkpoint)
+      : config_(std::move(config)), checkpoint_(std::move(checkpoint)) {}
+
+  const std::shared_ptr<const ServedConfig>& config() const { return config_; }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+
+ private:
+  friend class ViewReader;
+
+  const std::shared_ptr<const ServedConfig> config_;
+  const Checkpoint checkpoint_;
+  // So that a bucket is read once however many sessions have it.
+  mutable std::mutex mutex_;
+  mutable boost::unordered_flat_map<BucketId, BucketSummary> summaries_;
+};
+
+// Reads the store as of a view, through one later snapshot that it opens on first need. Never keep one while
+// waiting on a client. Each call returns kStale if the store no longer has that state, because compaction has
+// passed it or another config has taken over: move to a newer view.
+class ViewReader {
+ public:
+  ViewReader(Store& store, const View& view) : store_(store), view_(view) {}
+
+  const View& view() const { return view_; }
+
+  // Each costs two records and at most one chunk.
+  Result<std::vector<BucketSummary>> Summaries(std::span<const BucketId> buckets);
+  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, size_t limit);
+  // As Snapshot::Chunks. Each range ends at its bucket's last op in the view.
+  Result<std::vector<std::vector<Chunk>>> Chunks(std::span<const ChunkRange> ranges, size_t max_bytes);
+  // The latest, which may be ahead of the view.
+  Result<WriteCheckpoint> WriteCheckpointOf(const ClientId& client);
+
+ private:
+  Status Open();
+  Result<std::vector<BucketSummary>> ReadSummaries(std::span<const BucketId> buckets);
+
+  Store& store_;
+  const View& view_;
+  std::unique_ptr<Snapshot> snapshot_;
+};
+
+}  // namespace sakia

@@ -1,0 +1,5 @@
+# What the tests of several folders share.
+sakia_library(testing
+  SOURCES fake_source.cc faulty_store.cc history.cc inspect.cc memory_store.cc stores.cc test_client.cc
+  PUBLIC sakia_embedded_store sakia_replicate sakia_sync GTest::gmock)
+target_compile_options(sakia_testing PRIVATE -O1)
