@@ -6,7 +6,9 @@ import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client, openStream } from '../tests/lib/client.js';
 import { Cluster, Database, Session, ThrowawayCluster } from '../tests/lib/postgres.js';
-import { STORAGE_KIND, Server } from '../tests/lib/server.js';
+import { ThrowawayReplicaSet } from '../tests/lib/mongodb.js';
+import { Server } from '../tests/lib/server.js';
+import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.js';
 
 /**
  * Users `u0` to `u999` each sync a few hundred rows, user `whale` a large share, and any other user very few.
@@ -253,7 +255,10 @@ const cluster = options.postgres
   : cleanUp.use(await ThrowawayCluster.create('shared_buffers=2GB', 'max_wal_size=8GB'));
 const database = cleanUp.use(await cluster.createDatabase(await fixture(cluster, workload.schema(size.rows))));
 await cluster.sql('CHECKPOINT');
-const server = cleanUp.use(await Server.create(database.uri, cluster, options.storage));
+const storage = options.storage === 'mongodb'
+  ? mongoStorage(cleanUp.use(await ThrowawayReplicaSet.create(1)))
+  : cleanUp.use(await createStorage(options.storage, cluster));
+const server = cleanUp.use(await Server.create(database.uri, storage));
 const benchmark = new Benchmark(server, cleanUp.use(new Session(database.uri)), workload, size);
 
 await benchmark.snapshot();

@@ -11,6 +11,11 @@ PATH=$root/node_modules/.bin:$PATH
 # Keeps the checkout's own path out of ccache's keys, so that a fresh clone builds from the cache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 
+# Debian has no MongoDB, so scripts/install-packages puts conda-forge's here.
+mongodb_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/sakia/mongodb
+# shellcheck disable=SC2034 # The other scripts use it.
+mongod=${MONGOD:-$mongodb_prefix/bin/mongod}
+
 fail() {
   echo "${0##*/}: $*" >&2
   exit 1
@@ -40,7 +45,7 @@ random_secret() {
   od -An -N32 -tx1 /dev/urandom | tr -d ' \n'
 }
 
-# Makes the folder $scratch. However the script ends, its background jobs and the Postgres clusters in that folder
+# Makes the folder $scratch. However the script ends, its background jobs and the database servers in that folder
 # are stopped, and the folder is deleted.
 make_scratch() {
   scratch=$(mktemp -d -t sakia.XXXXXX)
@@ -53,6 +58,7 @@ remove_scratch() {
   for job in $(jobs -p); do kill "$job" 2>/dev/null || true; done
   for job in $(jobs -p); do wait "$job" || true; done
   for folder in "$scratch"/sakia-postgres.*; do "$root/scripts/postgres" down "$folder"; done
+  for folder in "$scratch"/sakia-mongodb.*; do "$root/scripts/mongodb" down "$folder"; done
   rm -rf "$scratch"
 }
 

@@ -15,7 +15,6 @@ import { assertRows } from './lib/rows.js';
  */
 
 const FOLDER = path.join(import.meta.dirname, 'cases');
-const SKIP_COMPACT = Boolean(process.env.SAKIA_TEST_SKIP_COMPACT);
 
 /**
  * @param {string} file
@@ -64,7 +63,7 @@ async function runCase(rig, sections) {
       await client.catchUp();
       assertRows(client.rows, contentLines(body));
     },
-    compact: async () => SKIP_COMPACT || server.run('compact'),
+    compact: () => server.run('compact'),
     async restart() {
       await server.stop();
       server.start();

@@ -1,89 +1,15 @@
 // kill -9 at random moments, while the source is being written. Every checkpoint that a client completes must
 // verify and show a state that the source really had, and in the end every client must equal the source.
 import assert from 'node:assert/strict';
-import { createHash, randomInt } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { openBank, seeded } from './lib/bank-rig.js';
 import * as bank from './lib/bank.js';
 import { request } from './lib/client.js';
-import { Session } from './lib/postgres.js';
-import { PUBLISH_ALL, Rig } from './lib/rig.js';
-import { assertRows } from './lib/rows.js';
 import { eventually } from './lib/wait.js';
 
-/**
- * @import { TestContext } from 'node:test'
- * @import { Client } from './lib/client.js'
- * @import { Server } from './lib/server.js'
- */
-
-const SEED = Number(process.env.SAKIA_TEST_SEED ?? randomInt(2 ** 32));
 const ROUNDS = Number(process.env.SAKIA_TEST_ROUNDS ?? 6);
-
-/**
- * A sequence of whole numbers that depends on the seed and `purpose` alone.
- * @param {string} purpose
- * @returns {bank.Random}
- */
-function seeded(purpose) {
-  let count = 0;
-  return (below) => createHash('sha256').update(`${SEED} ${purpose} ${count++}`).digest().readUInt32LE() % below;
-}
-
-/**
- * Fills the source and keeps writing to it.
- * @param {TestContext} t
- * @param {number} accounts
- */
-async function openBank(t, accounts) {
-  t.diagnostic(`SAKIA_TEST_SEED=${SEED} SAKIA_TEST_ROUNDS=${ROUNDS}`);
-  const rig = await Rig.create(t);
-  await rig.source.sql(bank.schema(accounts) + PUBLISH_ALL);
-
-  const session = new Session(rig.source.uri);
-  const random = seeded(`${t.name} writes`);
-  let written = 0;
-  let writing = true;
-  const writer = (async () => {
-    // The pause keeps the rate within what a server under a sanitizer, on a busy machine, can follow.
-    for (; writing; await sleep(5)) {
-      await session.sql(bank.transaction(random, accounts, written + 1));
-      written++;
-    }
-  })();
-  writer.catch(() => {}); // `stopWriting` reports it.
-  async function stopWriting() {
-    writing = false;
-    await writer.finally(() => session[Symbol.asyncDispose]());
-  }
-  rig.defer(stopWriting);
-
-  /**
-   * @param {Server} server
-   * @param {string} sub
-   */
-  const client = (server, sub) => rig.client(server, {
-    claims: { sub },
-    onLine: (line, replica) => line.checkpoint_complete && bank.assertConsistent(replica, accounts),
-  });
-
-  /**
-   * Stops writing, and requires that these clients and a new one equal the source.
-   * @param {Client[]} clients
-   */
-  async function audit(clients) {
-    await stopWriting();
-    for (const each of [...clients, client(clients[0].server, bank.USERS[0])]) {
-      if (!each.response) await each.connect();
-      await each.catchUp();
-      assertRows(each.rows, await rig.source.sql(bank.rowsOf(String(each.claims.sub))), `${each.claims.sub}'s rows`);
-    }
-    t.diagnostic(`${written} transactions; ${clients.map((c) => c.checkpoints).join(', ')} checkpoints verified`);
-  }
-
-  return { rig, client, audit, written: () => written };
-}
 
 test('killed during the snapshot', async (t) => {
   const accounts = 60_000;

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js';
 import { Session, ThrowawayCluster } from './lib/postgres.js';
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
-import { STORAGE_KIND } from './lib/server.js';
+import { STORAGE_KIND } from './lib/storage.js';
 import { eventually } from './lib/wait.js';
 
 /** @import { Client } from './lib/client.js' */
@@ -117,8 +117,9 @@ test('the slot moves on when only other tables and databases are written', async
   const rig = await Rig.create(t);
   await rig.source.sql(`${SCHEMA} CREATE TABLE unsynced (n int); CREATE TABLE unpublished (n int);
     CREATE PUBLICATION powersync FOR TABLE lists, members, todos, unsynced`);
-  const server = (await rig.server()).configure(SYNC_CONFIG).start();
-  await rig.client(server).sync();
+  const server = await rig.server();
+  Object.assign(server.config.replication.connections[0], { heartbeat_interval_seconds: 1 });
+  await rig.client(server.configure(SYNC_CONFIG).start()).sync();
   await using elsewhere = await rig.source.cluster.createDatabase();
   await elsewhere.sql('CREATE TABLE other (n int)');
 

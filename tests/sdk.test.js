@@ -77,7 +77,7 @@ async function setUp(t, checkpointMode = 'legacy') {
     // The SDK heals a mismatch by downloading again, so only its log would show one.
     assert.deepEqual(log.filter((message) => /checksum/i.test(message)), []);
   });
-  await db.connect({
+  const connect = () => db.connect({
     fetchCredentials: async () => ({ endpoint: traffic.url, token: token(ANN) }),
     // This backend stores names in capitals, so that its version of a row differs from the local one.
     async uploadData() {
@@ -86,6 +86,7 @@ async function setUp(t, checkpointMode = 'legacy') {
       await transaction?.complete();
     },
   }, { connectionMethod: SyncStreamConnectionMethod.HTTP, checkpointMode, retryDelayMs: 100 });
+  await connect();
 
   /**
    * Waits until the one column that a query selects holds these values.
@@ -102,7 +103,7 @@ async function setUp(t, checkpointMode = 'legacy') {
   }
 
   await eventually(() => `the first sync: ${db.currentStatus.downloadError}`, () => db.currentStatus.hasSynced);
-  return { rig, server, db, traffic, shows };
+  return { rig, server, db, traffic, shows, connect };
 }
 
 const LISTS = 'SELECT name FROM lists ORDER BY name';
@@ -147,6 +148,32 @@ test('a subscription brings the rows that the user may see', async (t) => {
   await shows(TODOS, ['Buy milk']);
   await rig.source.sql("INSERT INTO todos VALUES ('eggs', 'home', 'Buy eggs'), ('plan', 'work', 'Plan')");
   await shows(TODOS, ['Buy eggs', 'Buy milk']);
+});
+
+test('it syncs through compaction, live and after time away, with no checksum failure', async (t) => {
+  const { rig, server, db, shows, connect } = await setUp(t);
+  await rig.source.sql(`BEGIN;
+    INSERT INTO lists SELECT 'more' || n, 'More' FROM generate_series(1, 5) n;
+    INSERT INTO members SELECT 'ann', 'more' || n FROM generate_series(1, 5) n;
+    INSERT INTO todos SELECT 'todo' || n, 'home', 'Old' FROM generate_series(1, 3000) n;
+    COMMIT`);
+  await db.syncStream('todos', { list: 'home' }).subscribe();
+  const witness = await rig.client(server).sync();
+
+  for (let round = 1; round <= 4; round++) {
+    const away = round % 2 === 0;
+    if (away) await db.disconnect();
+    for (const title of ['Passing', `Round ${round}`]) {
+      await rig.source.sql(`UPDATE todos SET title = '${title}' WHERE id <> 'milk'`);
+    }
+    await rig.source.sql(`DELETE FROM todos WHERE id LIKE 'todo%${round}'; DELETE FROM members WHERE list_id = 'more${round}'`);
+    await witness.catchUp();
+    assert.match(await server.run('compact'), /deleted [1-9]\d* superseded rows/);
+    if (away) await connect();
+    await shows("SELECT title || ' ' || count(*) FROM todos GROUP BY title ORDER BY title",
+      ['Buy milk 1', `Round ${round} ${3000 - 300 * round}`]);
+    await shows('SELECT CAST(count(*) AS text) FROM lists', [String(6 - round)]);
+  }
 });
 
 for (const end of /** @type {const} */ (['stop', 'kill'])) {

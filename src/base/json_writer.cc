@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -28,36 +27,49 @@ char* WriteEscape(char* out, char c) {
   return out;
 }
 
-// Sets the top bit of the first byte of `word` that needs an escape, and of none before it.
-uint64_t FindEscape(uint64_t word) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  // Flipping bit 1 turns `"` into 0x20 and keeps control characters below it.
-  return (((word ^ (kOnes * 2)) - (kOnes * 0x21)) | ((word ^ (kOnes * '\\')) - kOnes)) & ~word &
-         (kOnes * 0x80);
-}
+constexpr uint64_t kOnes = 0x0101010101010101;
 
-char* WriteEscaped(char* out, std::string_view text) {
-  const char* in = text.data();
-  const char* const end = in + text.size();
-  while (end - in >= 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, in, 8);
-    std::memcpy(out, &word, 8);
-    const uint64_t found = FindEscape(word);
-    const int plain = found == 0 ? 8 : std::countr_zero(found) / 8;
-    in += plain;
-    out += plain;
-    if (found != 0) out = WriteEscape(out, *in++);
-  }
-  for (; in != end; ++in) {
-    if (NeedsEscape(*in)) {
-      out = WriteEscape(out, *in);
+bool HasByteBelow(uint64_t word, uint8_t limit) {
+  return ((word - (kOnes * limit)) & ~word & (kOnes * 0x80)) != 0;
+}
+bool HasByte(uint64_t word, uint8_t byte) { return HasByteBelow(word ^ (kOnes * byte), 1); }
+
+char* WriteBytewise(char* out, std::string_view text) {
+  for (const char c : text) {
+    if (NeedsEscape(c)) {
+      out = WriteEscape(out, c);
     } else {
-      *out++ = *in;
+      *out++ = c;
     }
   }
   return out;
+}
+
+char* WriteEscaped(char* out, std::string_view text) {
+  static constexpr auto kWidths = [] {
+    std::array<uint8_t, 256> widths{};
+    for (size_t c = 0; c < widths.size(); ++c) widths[c] = c == '"' || c == '\\' ? 2 : 1;
+    return widths;
+  }();
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    if (HasByteBelow(word, 0x20)) {
+      out = WriteBytewise(out, text.substr(0, sizeof word));
+    } else if (HasByte(word, '"') || HasByte(word, '\\')) {
+      // A row sent as a string has a quote every few bytes, so this takes no branch on them.
+#pragma GCC unroll 8
+      for (size_t i = 0; i < sizeof word; ++i) {
+        const char c = text[i];
+        *out = '\\';
+        out += kWidths[static_cast<uint8_t>(c)];
+        out[-1] = c;
+      }
+    } else {
+      std::memcpy(out, &word, sizeof word);
+      out += sizeof word;
+    }
+  }
+  return WriteBytewise(out, text);
 }
 
 }  // namespace

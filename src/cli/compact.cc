@@ -5,7 +5,6 @@
 #include "cli/stop_signal.h"
 #include "cli/terminal.h"
 #include "compact/compactor.h"
-#include "store/rocksdb/embedded_store.h"
 
 namespace sakia {
 namespace {
@@ -106,9 +105,10 @@ Status CompactHereOrThere(const ServiceConfig& config, const CompactOptions& opt
   // An owner that is starting or stopping has the folder, but no socket.
   constexpr int kTries = 100;
   for (int tries = 1;; ++tries) {
-    if (const auto channel = ControlChannel::Connect(config.storage_path))
+    const std::filesystem::path* folder = config.storage.folder();
+    if (const auto channel = folder ? ControlChannel::Connect(*folder) : nullptr)
       return Ask(*channel, options, stop, Print);
-    const auto store = OpenEmbeddedStore(config.storage_path, SystemClock());
+    const auto store = config.storage.Open(/*set_up=*/false);
     if (store.ok()) {
       SAKIA_ASSIGN(const auto control, ServeCompaction(config, **store));
       return Compact(**store, config.compaction, options, stop, Print);
@@ -139,11 +139,6 @@ Status RunCompact(const ServiceConfig& config, const CompactOptions& options) {
     return Error(Code::kInvalid,
                  "both kinds of compaction are turned off. Leave out one of the --no- flags.");
   }
-  if (std::error_code error; !std::filesystem::exists(config.storage_path, error) && !error) {
-    return Error(Code::kMisconfigured,
-                 "there is no data folder at {}. Check storage.path, or run `sakia start` first.",
-                 config.storage_path.string());
-  }
   const std::stop_token stop = StopOnSignal();
   Status status = CompactHereOrThere(config, options, stop);
   if (!stop.stop_requested()) return status;
@@ -152,7 +147,8 @@ Status RunCompact(const ServiceConfig& config, const CompactOptions& options) {
 }
 
 Result<std::unique_ptr<ControlServer>> ServeCompaction(const ServiceConfig& config, Store& store) {
-  return ControlServer::Start(config.storage_path,
+  if (config.storage.folder() == nullptr) return nullptr;
+  return ControlServer::Start(*config.storage.folder(),
                               [&](ControlChannel& channel) { Answer(store, config.compaction, channel); });
 }
 

@@ -1,4 +1,4 @@
-// `sakia compact`. It runs in whichever process owns the data folder: this one, or a server that it asks.
+// `sakia compact`. On the embedded store it runs in whichever process owns the folder: this one, or a server.
 #pragma once
 
 #include <memory>
@@ -23,7 +23,8 @@ std::vector<std::string> SplitBucketNames(std::string_view list);
 // Prints progress and a final report. A signal stops it cleanly, which is no error.
 Status RunCompact(const ServiceConfig& config, const CompactOptions& options);
 
-// Lets other processes' `sakia compact` use `store`, until destroyed. The references must outlive the result.
+// Lets other processes' `sakia compact` use `store`, until destroyed. The references must outlive the result,
+// which is null for a store that they can open themselves.
 Result<std::unique_ptr<ControlServer>> ServeCompaction(const ServiceConfig& config, Store& store);
 
 }  // namespace sakia

@@ -8,6 +8,7 @@
 #include "base/yaml.h"
 #include "cli/config_postgres.h"
 #include "cli/config_section.h"
+#include "cli/config_storage.h"
 
 namespace sakia {
 namespace {
@@ -78,22 +79,6 @@ void ReadSource(const ConfigSection& replication, ServiceConfig& config) {
     config.heartbeat_interval = std::chrono::seconds(*seconds);
   }
   if (!source.Strings("reject_ip_ranges").empty()) source.Warn("reject_ip_ranges", "is not enforced yet");
-}
-
-fs::path ReadStorage(const ConfigSection& storage, const fs::path& folder) {
-  const std::optional<std::string> type = storage.Choice("type", {"embedded", "mongodb", "postgresql"});
-  if (type && type != "embedded") {
-    storage.Fail("type",
-                 fmt::format("is {}, which is not supported yet. Remove the `storage` section, or use "
-                             "`type: embedded` with a `path`",
-                             *type));
-    return {};
-  }
-  if (!storage.Has("type") && storage.Has("uri")) storage.Fail("", "has a `uri` but no `type`");
-  storage.Expect({"type", "path", "max_pool_size", "default_storage_version"});
-  const std::string path = storage.String("path").value_or("sakia-data");
-  if (path.empty()) storage.Fail("path", "is empty. Name a folder");
-  return folder / path;
 }
 
 void ReadSyncConfig(const ConfigSection& root, const fs::path& folder, std::string_view file,
@@ -211,7 +196,6 @@ void ReadLogging(const ConfigSection& system, ConfigFile& file, ServiceConfig& c
 // Sections of the official format that have no effect here.
 void CheckUnusedSections(const ConfigSection& root) {
   root.Map("telemetry").Expect({"disable_telemetry_sharing", "internal_service_endpoint", "prometheus_port"});
-  root.Map("migrations").Expect({"disable_auto_migration"});
   const ConfigSection healthcheck = root.Map("healthcheck");
   healthcheck.Expect({"probes"});
   healthcheck.Map("probes").Expect({"use_http", "use_filesystem", "use_legacy"});
@@ -228,7 +212,10 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   if (config.server.host.empty()) root.Fail("host", "is empty. Use 127.0.0.1, or 0.0.0.0 for every address");
   config.server.port = static_cast<uint16_t>(root.Integer("port", 0, 65'535).value_or(config.server.port));
   ReadSource(root.Map("replication"), config);
-  config.storage_path = ReadStorage(root.Map("storage"), folder);
+  ReadStorage(root.Map("storage"), folder, config);
+  const ConfigSection migrations = root.Map("migrations");
+  migrations.Expect({"disable_auto_migration"});
+  config.auto_migrate = !migrations.Boolean("disable_auto_migration").value_or(false);
   ReadSyncConfig(root, folder, file.name, config);
   config.server.auth = ReadAuth(root.Map("client_auth"), config.postgres.host);
   ReadApi(root.Map("api"), config);

@@ -11,10 +11,11 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "cli/environment.h"
+#include "cli/storage.h"
 #include "compact/settings.h"
+#include "postgres/options.h"
 #include "rules/resolver.h"
 #include "server/server.h"
-#include "source/postgres/postgres_source.h"
 
 namespace sakia {
 
@@ -40,7 +41,8 @@ struct ServiceConfig {
 
   PostgresOptions postgres;  // `host` is empty if there is no source; `sakia start` refuses that.
   std::chrono::seconds heartbeat_interval{60};
-  std::filesystem::path storage_path;
+  StorageConfig storage;
+  bool auto_migrate = true;
 
   SyncConfigSource sync_config;
   bool exit_on_error = true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/config_section.h"
-#include "source/postgres/postgres_source.h"
+#include "postgres/options.h"
 
 namespace sakia {
 

@@ -85,13 +85,14 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
     EXPECT_EQ(source.tls, PostgresOptions::Tls::kDisable);
     EXPECT_EQ(source.connect_timeout.count(), 7);
     EXPECT_EQ(config.heartbeat_interval.count(), 10);
-    EXPECT_EQ(config.storage_path, folder_ / "state");
+    EXPECT_EQ(*config.storage.folder(), folder_ / "state");
     EXPECT_EQ(config.sync_config.path, folder_ / "sync.yaml");
     EXPECT_FALSE(config.exit_on_error);
     EXPECT_EQ(config.server.auth.keys.at(0).kid, "dev");
     EXPECT_THAT(config.server.auth.audiences, ElementsAre("app"));
     EXPECT_EQ(fmt::format("{} {} {} {}", config.server.max_connections, config.limits.max_buckets,
-                          config.limits.max_lookup_results, config.compaction.checkpoint_request_retention / std::chrono::minutes(1)),
+                          config.limits.max_lookup_results,
+                          config.compaction.checkpoint_request_retention / std::chrono::minutes(1)),
               "5 6 7 8");
     EXPECT_EQ(config.log_level, LogLevel::kWarning);
     EXPECT_EQ(config.log_format, LogFormat::kJson);
@@ -101,7 +102,7 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
 
 TEST_F(ConfigTest, HasSafeDefaults) {
   const ServiceConfig config = Must(Load(Source("uri: 'postgresql://u:p@h/d?sslmode=disable'")));
-  EXPECT_EQ(config.storage_path, folder_ / "sakia-data");
+  EXPECT_EQ(*config.storage.folder(), folder_ / "sakia-data");
   EXPECT_EQ(config.postgres.tls, PostgresOptions::Tls::kVerifyFull);
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("has an sslmode, which is ignored")));
   EXPECT_TRUE(config.exit_on_error);
@@ -121,8 +122,11 @@ TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
       {"port: !env PS_WORD::boolean", "must be true or false"},
       {"port: !env PS_WORD::float", "unknown cast"},
       {"host: !secret", "has a tag other than `!env`"},
-      {"storage: {type: mongodb, uri: secret}",
-       "c.yaml:1:17: `storage.type` is mongodb, which is not supported yet"},
+      {"storage: {type: mongodb, password: secret}", "`storage` needs a `uri`"},
+      {"storage: {type: mongodb, uri: u, bulk_read_preference: secret}", "secondaryPreferred"},
+      {"storage: {type: postgresql, uri: 'postgres://u:secret@h'}", "`storage` has no database"},
+      {"compaction: {max_wait_seconds: 1}", "has `max_wait_seconds` below `min_wait_seconds`"},
+      {"compaction: {duty_percent: 0}", "must be a whole number from 1 to 100"},
       {"storage: secret", "`storage` must be a map"},
       {"sync_config: {path: a}\nsync_rules: {path: a}", "Keep one"},
       {"replication: {connections: {type: postgresql}}", "must be a list"},

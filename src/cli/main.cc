@@ -9,6 +9,7 @@
 #include "cli/client.h"
 #include "cli/compact.h"
 #include "cli/config.h"
+#include "cli/lifecycle.h"
 #include "cli/start.h"
 #include "cli/terminal.h"
 #include "cli/token.h"
@@ -99,33 +100,49 @@ Result<ServiceConfig> LoadAndTell(const ConfigFlags& flags) {
   return config;
 }
 
-// Also sets up the log, and sends the warnings there.
-Result<ServiceConfig> LoadForStart(const ConfigFlags& flags, std::string runner) {
-  SAKIA_ASSIGN(Environment environment, LoadEnvironment());
-  std::vector<std::string> warnings;
-  Result<ServiceConfig> config = LoadConfig(flags, environment, warnings);
-  if (config.ok()) ConfigureLog(config->log_level, config->log_format);
-  for (const std::string& warning : warnings) Log(LogLevel::kWarning, warning);
-
-  if (runner.empty()) runner = environment["PS_RUNNER_TYPE"];
-  if (!runner.empty() && runner != "unified") {
-    return Error(Code::kMisconfigured,
-                 "only the unified runner is supported, since one process owns the embedded "
-                 "store. Remove -r and PS_RUNNER_TYPE");
-  }
-  if (config.ok() && config->postgres.host.empty()) {
-    return Error(Code::kMisconfigured,
-                 "the config has no source. Under `replication.connections`, list one with "
-                 "`type: postgresql` and a `uri`");
-  }
-  return config;
+Status RequireSource(const ServiceConfig& config) {
+  if (!config.postgres.host.empty()) return {};
+  return Error(Code::kMisconfigured,
+               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
+               "and a `uri`");
 }
 
-int Start(const ConfigFlags& flags, const std::string& runner) {
-  const Result<ServiceConfig> config = LoadForStart(flags, runner);
-  if (config.ok()) return RunStart(*config);
-  Tell(config.status().message());
-  return kExitStartupError;
+Result<Roles> RolesOf(std::string_view runner, const StorageConfig& storage) {
+  if (runner.empty() || runner == "unified") return Roles();
+  if (runner != "api" && runner != "sync") {
+    return Error(Code::kMisconfigured, "-r and PS_RUNNER_TYPE must be unified, api or sync");
+  }
+  if (storage.folder() != nullptr) {
+    return Error(Code::kMisconfigured,
+                 "one process owns the embedded store, so it must be the unified runner. Remove -r and "
+                 "PS_RUNNER_TYPE, or set storage.type to postgresql or mongodb");
+  }
+  return Roles{.serves = runner == "api", .replicates = runner == "sync"};
+}
+
+// Gives the exit code, if the config is good. Sets up the log, and sends the warnings there.
+Result<int> Start(const ConfigFlags& flags, const std::string& runner) {
+  SAKIA_ASSIGN(Environment environment, LoadEnvironment());
+  std::vector<std::string> warnings;
+  const Result<ServiceConfig> config = LoadConfig(flags, environment, warnings);
+  if (config.ok()) ConfigureLog(config->log_level, config->log_format);
+  for (const std::string& warning : warnings) Log(LogLevel::kWarning, warning);
+  SAKIA_TRY(config.status());
+  SAKIA_TRY(RequireSource(*config));
+  SAKIA_ASSIGN(const Roles roles,
+               RolesOf(runner.empty() ? environment["PS_RUNNER_TYPE"] : runner, config->storage));
+  return RunStart(*config, roles);
+}
+
+Status Migrate(const ConfigFlags& flags, std::string_view direction) {
+  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
+  return direction == "up" ? MigrateUp(config) : MigrateDown(config);
+}
+
+Status RunTeardown(const ConfigFlags& flags) {
+  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
+  SAKIA_TRY(RequireSource(config));
+  return TearDown(config);
 }
 
 Status PrintToken(const ConfigFlags& flags, const TokenOptions& options) {
@@ -151,6 +168,11 @@ int ExitCode(const Status& status) {
   return status.ok() ? 0 : 1;
 }
 
+int StartupExitCode(const Result<int>& outcome) {
+  Tell(outcome.status().message());
+  return outcome.ok() ? *outcome : kExitStartupError;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Sakia keeps SQLite databases on users' devices in step with a server database.", "sakia");
   app.set_version_flag("--version", "sakia " SAKIA_VERSION);
@@ -159,11 +181,21 @@ int Main(int argc, char** argv) {
 
   std::string runner;
   CLI::App& start = AddCommand(app, "start", "Replicate from the source and serve clients", flags);
-  start.add_option("-r,--runner-type", runner, "Only `unified`, the default");
+  start.add_option("-r,--runner-type", runner,
+                   "`api` only serves, `sync` only replicates (default: unified)");
 
   CompactOptions compact_options;
   CLI::App& compact = AddCommand(app, "compact", "Compact now, also while the server runs", flags);
   AddCompactOptions(compact, compact_options);
+
+  std::string direction;
+  CLI::App& migrate =
+      AddCommand(app, "migrate", "Create the storage's schema, or remove an unused one", flags);
+  migrate.add_option("direction", direction)->required()->check(CLI::IsMember({"up", "down"}));
+
+  std::string consent;
+  CLI::App& teardown = AddCommand(app, "teardown", "Drop the replication slots and all stored data", flags);
+  teardown.add_option("TEARDOWN", consent, "That very word, to confirm");
 
   TokenOptions token_options;
   CLI::App& token =
@@ -180,7 +212,14 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 1;
   }
-  if (start.parsed()) return Start(flags, runner);
+  if (start.parsed()) return StartupExitCode(Start(flags, runner));
+  if (migrate.parsed()) return ExitCode(Migrate(flags, direction));
+  if (teardown.parsed() && consent == "TEARDOWN") return ExitCode(RunTeardown(flags));
+  if (teardown.parsed()) {
+    return StartupExitCode(
+        Error(Code::kInvalid,
+              "this deletes all stored data. To confirm, run `sakia teardown TEARDOWN` (PSYNC_S0102)"));
+  }
   if (compact.parsed()) return ExitCode(Compact(flags, compact_options));
   if (token.parsed()) return ExitCode(PrintToken(flags, token_options));
   if (client.parsed()) return ExitCode(Sync(flags, client_options));

@@ -1,11 +1,16 @@
-// `sakia start`: puts the parts together, and runs them until a signal.
+// `sakia start`: wires the source, the store, replication, compaction and the server together.
 #pragma once
 
 #include "cli/config.h"
 
 namespace sakia {
 
-// Returns the process's exit code.
-int RunStart(const ServiceConfig& config);
+struct Roles {
+  bool serves = true;      // Clients.
+  bool replicates = true;  // And compacts.
+};
+
+// Runs until a signal, and returns the exit code.
+int RunStart(const ServiceConfig& config, Roles roles);
 
 }  // namespace sakia

@@ -42,9 +42,9 @@ class BucketPass {
   }
 
   // `end` is at most the bucket's last op.
-  Result<PlannedEdit> CompactThrough(OpId end) {
+  Result<PlannedEdit> CompactThrough(OpId end, std::vector<Chunk> first_chunks) {
     while (upkeep().compacted_through < end) {
-      ChunkCursor cursor(store_, planned_.edit.bucket, stored_version_, end);
+      ChunkCursor cursor(store_, planned_.edit.bucket, stored_version_, end, std::exchange(first_chunks, {}));
       SAKIA_TRY(ReadWindow(cursor, end));
       SAKIA_TRY(ClearLeadingRun(cursor));
       SAKIA_TRY(Walk(cursor));
@@ -216,12 +216,12 @@ class BucketPass {
 
 }  // namespace
 
-Result<PlannedEdit> CompactBucket(Store& store, const BucketId& bucket, const BucketHead& head,
-                                  const BucketUpkeep& upkeep, OpId target, const PassLimits& limits,
+Result<PlannedEdit> CompactBucket(Store& store, BucketState state, OpId target, const PassLimits& limits,
                                   const SaveEdit& save) {
-  SAKIA_ASSIGN(
-      PlannedEdit last,
-      BucketPass(store, bucket, upkeep, limits, save).CompactThrough(std::min(target, head.last_op)));
+  auto& [bucket, head, upkeep, first_chunks] = state;
+  BucketPass pass(store, bucket, upkeep, limits, save);
+  SAKIA_ASSIGN(PlannedEdit last,
+               pass.CompactThrough(std::min(target, head.last_op), std::move(first_chunks)));
   // The head was read after the target was stored, so no op lies between the two.
   last.edit.upkeep.compacted_through = std::max(upkeep.compacted_through, target);
   last.edit.upkeep.chunks_seen = head.chunks;

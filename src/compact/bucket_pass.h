@@ -6,8 +6,8 @@
 //
 //   - A leading run of MOVEs, REMOVEs and superseded PUTs becomes one CLEAR with their summed checksum.
 //   - Any other superseded PUT becomes a MOVE with the same id and checksum.
-//   - Small chunks in the window, or next to a rewritten one, are merged. With nothing superseded that is all
-//   it does.
+//   - Small chunks in the window, or next to a rewritten one, are merged. With nothing superseded that
+//     is all it does.
 //
 // Every id keeps its running checksum, so a client at any position still verifies the bucket. Each write
 // leaves the bucket whole, and raises `valid_from` with it. Ascending order makes a killed pass safe to
@@ -36,11 +36,17 @@ struct PlannedEdit {
 // kStale if the edit did not apply.
 using SaveEdit = std::function<Status(PlannedEdit)>;
 
-// Compacts the ops through `target`, the op of a checkpoint. `upkeep` is as stored. Returns the last edit
-// unsaved, so that those of many small buckets can share a write. kStale if another compactor has written to
-// the bucket.
-Result<PlannedEdit> CompactBucket(Store& store, const BucketId& bucket, const BucketHead& head,
-                                  const BucketUpkeep& upkeep, OpId target, const PassLimits& limits,
+// A bucket as one snapshot showed it.
+struct BucketState {
+  BucketId bucket;
+  BucketHead head;
+  BucketUpkeep upkeep;
+  std::vector<Chunk> first_chunks;  // Any number of them, from its start, to save the pass a read.
+};
+
+// Compacts the ops through `target`, the op of a checkpoint. Returns the last edit unsaved, so that those of
+// many small buckets can share a write. kStale if another compactor has written to the bucket.
+Result<PlannedEdit> CompactBucket(Store& store, BucketState state, OpId target, const PassLimits& limits,
                                   const SaveEdit& save);
 
 }  // namespace sakia

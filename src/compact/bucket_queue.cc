@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/chunk.h"
+
 namespace sakia {
 
 BucketQueue::BucketQueue(Store& store, const CompactionTarget& target, const BucketOptions& options,
@@ -120,11 +122,15 @@ bool BucketQueue::MayTake(const BucketUpkeep& upkeep, Take take) const {
 }
 
 Status BucketQueue::CompactBatch(std::span<const BucketId> buckets, Take take) {
-  SAKIA_ASSIGN(const std::vector<State> leased, Lease(buckets, take));
+  SAKIA_ASSIGN(std::vector<BucketState> leased, Lease(buckets, take));
   std::vector<PlannedEdit> finished;
   size_t bytes = 0;
-  for (const State& state : leased) {
-    const Status status = CompactLeased(state, finished);
+  for (size_t i = 0, read_through = 0; i < leased.size(); ++i) {
+    if (i == read_through) {
+      SAKIA_ASSIGN(const size_t read, ReadSmallBuckets(std::span(leased).subspan(i)));
+      read_through += read;
+    }
+    const Status status = CompactLeased(std::move(leased[i]), finished);
     if (status.code() == Code::kStale) continue;
     SAKIA_TRY(status);
     bytes += finished.back().stats.bytes_replaced;
@@ -135,7 +141,30 @@ Status BucketQueue::CompactBatch(std::span<const BucketId> buckets, Take take) {
   return Save(finished).status();
 }
 
-Result<std::vector<BucketQueue::State>> BucketQueue::Lease(std::span<const BucketId> buckets, Take take) {
+Result<size_t> BucketQueue::ReadSmallBuckets(std::span<BucketState> leased) {
+  std::vector<size_t> places;
+  std::vector<BucketId> buckets;
+  std::vector<ChunkRange> ranges;
+  for (size_t i = 0; i < leased.size(); ++i) {
+    const auto& [bucket, head, upkeep, chunks] = leased[i];
+    if (head.ops - upkeep.moved_ops - upkeep.spent_removes > ChunkWriter::kMaxOps) continue;
+    places.push_back(i);
+    buckets.push_back(bucket);
+    ranges.push_back({bucket, kNoOp, std::min(head.last_op, target_.checkpoint)});
+  }
+  if (ranges.empty()) return leased.size();
+
+  SAKIA_ASSIGN(const auto snapshot, store_.ReadInBulk());
+  SAKIA_ASSIGN(const std::vector<BucketUpkeep> stored, snapshot->Upkeep(buckets));
+  SAKIA_ASSIGN(auto chunks, snapshot->Chunks(ranges, 4 * options_.limits.edit_bytes));
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    BucketState& state = leased[places[i]];
+    if (stored[i].version == state.upkeep.version) state.first_chunks = std::move(chunks[i]);
+  }
+  return chunks.size() == ranges.size() ? leased.size() : places[chunks.size()];
+}
+
+Result<std::vector<BucketState>> BucketQueue::Lease(std::span<const BucketId> buckets, Take take) {
   SAKIA_ASSIGN(now_, store_.Now());
   SAKIA_ASSIGN(auto snapshot, store_.Read());
   SAKIA_ASSIGN(std::vector<BucketUpkeep> stored, snapshot->Upkeep(buckets));
@@ -150,8 +179,9 @@ Result<std::vector<BucketQueue::State>> BucketQueue::Lease(std::span<const Bucke
     upkeep.next_check = now_ + options_.lease;
     edits.push_back({buckets[i], upkeep});
   }
-  std::vector<State> leased;
+  std::vector<BucketState> leased;
   if (edits.empty()) return leased;
+  std::ranges::sort(edits, {}, &BucketEdit::bucket);
   SAKIA_ASSIGN(const std::vector<bool> applied, store_.EditBuckets(edits));
 
   // Only now, so that they hold every change that Discover has taken as covered by the queue.
@@ -167,16 +197,16 @@ Result<std::vector<BucketQueue::State>> BucketQueue::Lease(std::span<const Bucke
   return leased;
 }
 
-Status BucketQueue::CompactLeased(const State& state, std::vector<PlannedEdit>& finished) {
+Status BucketQueue::CompactLeased(BucketState state, std::vector<PlannedEdit>& finished) {
+  const BucketHead head = state.head;
   const SaveEdit save = [&](PlannedEdit planned) { return SaveMidway(std::move(planned), finished); };
-  SAKIA_ASSIGN(PlannedEdit last, CompactBucket(store_, state.bucket, state.head, state.upkeep,
-                                               target_.checkpoint, options_.limits, save));
+  SAKIA_ASSIGN(PlannedEdit last,
+               CompactBucket(store_, std::move(state), target_.checkpoint, options_.limits, save));
   BucketUpkeep& upkeep = last.edit.upkeep;
   upkeep.leased = false;
   upkeep.queued_at = now_;
   upkeep.next_check.reset();
-  if (state.head.last_op > upkeep.compacted_through)
-    upkeep.next_check = options_.schedule.NextCheck(state.head, upkeep);
+  if (head.last_op > upkeep.compacted_through) upkeep.next_check = options_.schedule.NextCheck(head, upkeep);
   finished.push_back(std::move(last));
   return {};
 }

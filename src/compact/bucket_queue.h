@@ -44,19 +44,16 @@ class BucketQueue {
   Status Compact(std::span<const BucketId> buckets);
 
  private:
-  struct State {
-    BucketId bucket;
-    BucketHead head;
-    BucketUpkeep upkeep;
-  };
-
   // Returns the buckets that it could not settle.
   Result<std::set<BucketId>> Enqueue(std::unique_ptr<Snapshot> snapshot,
                                      std::span<const BucketChange> changes);
   Status CompactBatch(std::span<const BucketId> buckets, Take take);
   bool MayTake(const BucketUpkeep& upkeep, Take take) const;
-  Result<std::vector<State>> Lease(std::span<const BucketId> buckets, Take take);
-  Status CompactLeased(const State& state, std::vector<PlannedEdit>& finished);
+  // In ascending order.
+  Result<std::vector<BucketState>> Lease(std::span<const BucketId> buckets, Take take);
+  // Fills in the chunks of small buckets, with one read, and returns how many of `leased` it got through.
+  Result<size_t> ReadSmallBuckets(std::span<BucketState> leased);
+  Status CompactLeased(BucketState state, std::vector<PlannedEdit>& finished);
   Status SaveMidway(PlannedEdit planned, std::vector<PlannedEdit>& finished);
   // Empties `edits`, and says whether the last one applied.
   Result<bool> Save(std::vector<PlannedEdit>& edits);

@@ -20,9 +20,9 @@ Result<const Chunk*> ChunkCursor::Next(OpId after) {
 
 Status ChunkCursor::Fill(OpId after) {
   const bool jumped = buffer_.empty() || after != buffer_.back().last_op;
-  read_ahead_ = jumped ? kLeastReadAhead : std::min(2 * read_ahead_, kMostReadAhead);
+  read_ahead_ = jumped ? kLeastReadAhead : std::clamp(2 * read_ahead_, kLeastReadAhead, kMostReadAhead);
 
-  SAKIA_ASSIGN(const auto snapshot, store_.Read());
+  SAKIA_ASSIGN(const auto snapshot, store_.ReadInBulk());
   SAKIA_ASSIGN(const std::vector<BucketUpkeep> upkeep, snapshot->Upkeep({&bucket_, 1}));
   if (upkeep[0].version != version_) return Error(Code::kStale, "another compactor has taken the bucket");
   const ChunkRange range{bucket_, after, through_};

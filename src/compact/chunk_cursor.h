@@ -11,9 +11,10 @@ namespace sakia {
 class ChunkCursor {
  public:
   // Reads chunks that begin below `through`. `version` is that of the bucket's upkeep record, as the caller
-  // has last written it; both references must outlive the cursor.
-  ChunkCursor(Store& store, const BucketId& bucket, const uint64_t& version, OpId through)
-      : store_(store), bucket_(bucket), version_(version), through_(through) {}
+  // has last written it; both references must outlive the cursor. `at_hand` are chunks read at that version.
+  ChunkCursor(Store& store, const BucketId& bucket, const uint64_t& version, OpId through,
+              std::vector<Chunk> at_hand)
+      : store_(store), bucket_(bucket), version_(version), through_(through), buffer_(std::move(at_hand)) {}
 
   // The first chunk with an op above `after`, though it may pass over hollow ones; null at the end. It lasts
   // until the next call. kStale if another compactor has written to the bucket.

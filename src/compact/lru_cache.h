@@ -30,6 +30,16 @@ class LruCache {
     return std::nullopt;
   }
 
+  // Forgets the key, and returns its value.
+  std::optional<Value> Take(const Key& key) {
+    const auto found = places_.find(key);
+    if (found == places_.end()) return std::nullopt;
+    Value value = std::move(found->second->second);
+    entries_.erase(found->second);
+    places_.erase(found);
+    return value;
+  }
+
  private:
   using Entries = std::list<std::pair<Key, Value>>;
 

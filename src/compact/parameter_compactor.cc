@@ -69,7 +69,7 @@ class ParameterPass {
   }
 
   Status CompactBatch(Partition& partition) {
-    SAKIA_ASSIGN(auto snapshot, store_.Read());
+    SAKIA_ASSIGN(auto snapshot, store_.ReadInBulk());
     SAKIA_ASSIGN(const std::vector<ParameterChange> entries,
                  snapshot->ScanParameters(stream_, partition.id, partition.done_through, target_,
                                           options_.batch_size));
@@ -91,12 +91,13 @@ class ParameterPass {
   Garbage FindGarbage(std::span<const ParameterChange> entries) {
     Garbage garbage;
     std::map<LookupId, std::map<Digest, OpId>> unknown;
-    for (const auto& [id, tombstone] : entries) {
-      const std::optional<OpId> previous = newest_.Exchange({id.lookup, id.row}, tombstone ? kNoOp : id.op);
-      if (!previous) {
-        unknown[id.lookup][id.row] = id.op;
-      } else if (*previous != kNoOp) {
+    for (const auto& [id, tombstone, supersedes] : entries) {
+      const std::pair pair(id.lookup, id.row);
+      if (const std::optional<OpId> previous =
+              tombstone ? newest_.Take(pair) : newest_.Exchange(pair, id.op)) {
         garbage.superseded.push_back({id.lookup, id.row, *previous});
+      } else if (supersedes) {
+        unknown[id.lookup][id.row] = id.op;
       }
       if (tombstone) garbage.tombstones.push_back(id);
     }
@@ -145,7 +146,7 @@ class ParameterPass {
   std::vector<Partition> partitions_;
   OpId saved_{};
   bool fenced_ = false;
-  // The one entry that this pass has left of each pair, or kNoOp if it has left none.
+  // The one entry that this pass has left of each pair.
   LruCache<std::pair<LookupId, Digest>, OpId> newest_;
 };
 

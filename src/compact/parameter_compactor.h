@@ -4,12 +4,10 @@
 // reads just the entries written since the last one, in op id order, and deletes what each supersedes. It
 // assumes nothing of a store's deletes, neither atomicity nor order, and stays right by two rules:
 //
-//   The fence goes first.  Before the first delete, `checkpoint_changes_invalid_before` rises to the target.
-//   Readers
-//                          below it then know that they may have missed a tombstone.
-//   A tombstone goes last. It is deleted only once the deletes of all that it hides have returned. Otherwise
-//   a crash
-//                          would bring a revoked grant back.
+//   - The fence goes first. Before the first delete, `checkpoint_changes_invalid_before` rises to the target.
+//     Readers below it then know that they may have missed a tombstone.
+//   - A tombstone goes last. It is deleted only once the deletes of all that it hides have returned.
+//     Otherwise a crash would bring a revoked grant back.
 //
 // So a pass may be killed at any write, repeated, or overlapped with another.
 #pragma once

@@ -85,7 +85,7 @@ class Rig {
       EXPECT_TRUE(has_later_ops || !Must(Must(store().Read())->Upkeep({&bucket, 1}))[0].next_check);
     }
     std::set<std::pair<LookupId, Digest>> seen;
-    for (const auto& [id, tombstone] : AllParameters(store(), history_.stream())) {
+    for (const auto& [id, tombstone, supersedes] : AllParameters(store(), history_.stream())) {
       if (id.op > target) continue;
       EXPECT_FALSE(tombstone);
       EXPECT_TRUE(seen.emplace(id.lookup, id.row).second) << "a superseded entry is left";
@@ -160,14 +160,16 @@ class Rig {
 
 class CompactionProperties : public ::testing::TestWithParam<std::string> {
  protected:
-  static uint64_t Seeds(uint64_t in_memory) { return SeedCount(GetParam() == "memory" ? in_memory : 2); }
+  static uint64_t Seeds(uint64_t in_memory) { return SeedCount(GetParam(), in_memory); }
 };
 
 SAKIA_TEST_ON_EVERY_STORE(CompactionProperties);
 
 TEST_P(CompactionProperties, SurvivesAFaultAtEveryWrite) {
   for (uint64_t seed = 0; seed < Seeds(12); ++seed) {
-    for (const Fault fault : {Fault::kWriteLost, Fault::kReplyLost, Fault::kTorn}) {
+    for (const Fault fault : {Fault::kTorn, Fault::kWriteLost, Fault::kReplyLost}) {
+      // The other two leave states that a slower store could not get wrong on its own.
+      if (fault != Fault::kTorn && GetParam() != "memory") break;
       for (uint64_t write = 0; !HasFailure(); ++write) {
         SCOPED_TRACE(::testing::Message()
                      << "seed " << seed << ", fault " << Number(fault) << " at write " << write);

@@ -107,6 +107,7 @@ Status Applier::ApplyChange(const LogEvent& change) {
     backfiller_.RequestCatalogCheck();
     return {};
   }
+  has_work_to_store_ = true;
   if (!Fits(change, *feed)) {
     ReadSourceAfterThisTransaction();
     backfiller_.Recopy(*feed);
@@ -165,8 +166,11 @@ Status Applier::Settle() {
   SAKIA_TRY(backfiller_.Advance(stream_.resume.position));
   SAKIA_TRY(OfferCheckpoint());
 
-  const bool overdue = std::chrono::abs(now - last_commit_) >= options_.idle_commit_interval;
-  return commit_due_ || (overdue && (stream_ != stored_ || !writer_.empty())) ? Flush() : Status();
+  const Duration waited = std::chrono::abs(now - last_commit_);
+  const bool overdue = has_work_to_store_ || !writer_.empty()
+                           ? waited >= options_.idle_commit_interval
+                           : stream_ != stored_ && waited >= options_.heartbeat_interval;
+  return commit_due_ || overdue ? Flush() : Status();
 }
 
 Status Applier::OfferCheckpoint() {
@@ -177,7 +181,7 @@ Status Applier::OfferCheckpoint() {
   }
   if (stream_.building) {
     if (!std::exchange(taking_over_, true)) {
-      if (options_.before_takeover) options_.before_takeover();
+      if (options_.before_takeover) SAKIA_TRY(options_.before_takeover());
       return HoldCheckpoints();
     }
     stream_.active = std::exchange(stream_.building, std::nullopt);
@@ -205,6 +209,7 @@ Status Applier::Flush() {
   SAKIA_TRY(writer_.Flush(std::move(commit)));
   stored_ = stream_;
   commit_due_ = false;
+  has_work_to_store_ = false;
   last_commit_ = context_.clock.Now();
   return {};
 }

@@ -18,13 +18,16 @@ class Applier final : private Backfiller::Host {
   struct Options {
     // A commit is made once the batch holds this much, even inside a source transaction.
     size_t max_batch_bytes = size_t{64} << 20;
-    // Progress that no client is waiting for is stored this often, so that the source can drop its log.
+    // Work that no client is waiting for is stored this often.
     Duration idle_commit_interval = std::chrono::seconds(2);
+    // A position that has only moved past other tables' changes is stored this often, so that the source can
+    // drop its log. Not sooner, because those changes may be our own commits.
+    Duration heartbeat_interval = std::chrono::seconds(60);
     // Dropping or renaming a table leaves no trace in the log, so the catalog is also read this often.
     Duration catalog_interval = std::chrono::seconds(60);
     // Called once, when a config that was building is ready to serve. It returns once no older stream can
     // make another checkpoint; ours then starts from later still, so that clients never go back in time.
-    std::function<void()> before_takeover;
+    std::function<Status()> before_takeover;
   };
 
   // `stream` and `tables` were read under `fence`. `stop` cuts long sweeps short.
@@ -73,6 +76,7 @@ class Applier final : private Backfiller::Host {
 
   bool marked_ = false;  // Someone is waiting for the next checkpoint, even one with no new ops.
   bool commit_due_ = false;
+  bool has_work_to_store_ = false;
   bool taking_over_ = false;
   Time last_commit_;
   Time last_catalog_check_;

@@ -66,7 +66,7 @@ Status Replicate(Store& store, Source& source, const Fence& fence, const JobOpti
                  const Clock& clock, std::stop_source stop) {
   SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
   const std::optional<ConfigId> config_id = stream.building ? stream.building : stream.active;
-  if (!config_id) return Error(Code::kLost, "stream {} has been retired", Number(stream.id));
+  if (!config_id) return Error(Code::kFenced, "stream {} has been retired", Number(stream.id));
 
   SAKIA_ASSIGN(auto snapshot, store.Read());
   SAKIA_ASSIGN(const ConfigRecord config, snapshot->Config(stream.id, *config_id));
@@ -107,9 +107,13 @@ Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& o
   return status;
 }
 
-Result<StreamRecord> ReadStream(Store& store, StreamId stream) {
+Result<std::vector<StreamRecord>> ReadStreams(Store& store) {
   SAKIA_ASSIGN(const auto snapshot, store.Read());
-  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
+  return snapshot->Streams();
+}
+
+Result<StreamRecord> ReadStream(Store& store, StreamId stream) {
+  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store));
   const auto found = std::ranges::find(streams, stream, &StreamRecord::id);
   if (found == streams.end()) return Error(Code::kFenced, "stream {} has been deleted", Number(stream));
   return *found;

@@ -22,6 +22,7 @@ struct JobOptions {
 Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& options, const Clock& clock,
               const std::stop_token& stop);
 
+Result<std::vector<StreamRecord>> ReadStreams(Store& store);
 // The stream's record as stored. kFenced if it is gone.
 Result<StreamRecord> ReadStream(Store& store, StreamId stream);
 

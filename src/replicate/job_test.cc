@@ -41,7 +41,10 @@ class Auditor final : public StoreListener {
 
   void OnWriteCheckpoints(std::span<const ClientId> /*clients*/) override {}
 
-  void OnCheckpoint() override {
+  void OnCheckpoint() override {}
+  void OnReconnect() override {}
+
+  void OnCommit(const Commit& /*commit*/) override {
     const StreamRecord stream = Must(ReadStream(store_, stream_));
     if (!stream.active) return;
     EXPECT_GE(stream.checkpoint.op, last_.op);
@@ -79,7 +82,7 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
   ConfigureLog(LogLevel::kError, LogFormat::kText);
   int crashes = 0;
   int checkpoints = 0;
-  const uint64_t seeds = SeedCount(GetParam() == "memory" ? 150 : 10);
+  const uint64_t seeds = SeedCount(GetParam(), 180);
   for (uint64_t seed = 0; seed < seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(::testing::Message() << "seed " << seed);
     std::mt19937_64 random(seed);
@@ -88,8 +91,9 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
     FakeSource source(seed, /*transactions=*/120);
     const Auditor auditor(*owner.store, stream, source);
 
-    const JobOptions options{
-        {.max_batch_bytes = 1 + (random() % 30'000), .idle_commit_interval = Duration::zero()}};
+    const JobOptions options{{.max_batch_bytes = 1 + (random() % 30'000),
+                              .idle_commit_interval = Duration::zero(),
+                              .heartbeat_interval = Duration::zero()}};
     while (!auditor.done().stop_requested()) {
       FaultyStore store(*owner.store);
       store.CrashAt(2 + (random() % 40), random() % 2 == 0 ? Fault::kWriteLost : Fault::kReplyLost);

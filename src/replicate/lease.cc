@@ -2,8 +2,8 @@
 
 namespace sakia {
 
-Result<std::unique_ptr<Lease>> Lease::Acquire(Store& store, StreamId stream) {
-  SAKIA_ASSIGN(const Fence fence, store.AcquireLease(stream, kDuration));
+Result<std::unique_ptr<Lease>> Lease::Acquire(Store& store, StreamId stream, Claim claim) {
+  SAKIA_ASSIGN(const Fence fence, store.AcquireLease(stream, kDuration, claim));
   return std::unique_ptr<Lease>(new Lease(store, fence));
 }
 

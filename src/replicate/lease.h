@@ -16,7 +16,8 @@ class Lease {
   static constexpr Duration kDuration = std::chrono::seconds(10);
 
   // kFenced while another job holds it.
-  static Result<std::unique_ptr<Lease>> Acquire(Store& store, StreamId stream);
+  static Result<std::unique_ptr<Lease>> Acquire(Store& store, StreamId stream,
+                                                Claim claim = Claim::kOnceFree);
   ~Lease();
 
   const Fence& fence() const { return fence_; }

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "base/log.h"
-#include "replicate/lease.h"
 
 namespace sakia {
 namespace {
@@ -15,27 +14,42 @@ Duration Doubled(Duration first, int times, Duration longest) {
   return std::min<Duration>(first * (int64_t{1} << std::min(times, 20)), longest);
 }
 
+// How often the store is checked for streams that other processes have made.
+constexpr Duration kSurveyInterval = 1s;
+
+// Whether both call for the same jobs.
+bool SameRoles(std::span<const StreamRecord> a, std::span<const StreamRecord> b) {
+  const auto role = [](const StreamRecord& s) { return std::tie(s.id, s.active, s.building, s.retired); };
+  return std::ranges::equal(a, b, {}, role, role);
+}
+
 // Paces the retries of something that keeps failing, and says why without repeating itself.
 class Retries {
  public:
   // False if stopped meanwhile.
   bool Wait(const Status& failure, const std::stop_token& stop) {
     if (stop.stop_requested()) return false;
+    if (failure.code() == Code::kFenced) return StandBy(failure, stop);
     // Hosts ban clients that keep trying a wrong password.
     const bool needs_operator = failure.code() == Code::kMisconfigured || failure.code() == Code::kCorrupt;
     const Duration delay = needs_operator ? Doubled(500ms, failures_, 60s) : Doubled(50ms, failures_, 2s);
     ++failures_;
-    if (failure.message() != last_message_) {
-      Log(failure.code() == Code::kFenced ? LogLevel::kInfo : LogLevel::kError,
-          fmt::format("replication is waiting, and will keep trying: {}", failure.message()));
-      last_message_ = failure.message();
-    }
+    if (IsNews(failure)) LogError("replication is waiting, and will keep trying: {}", failure.message());
     return SleepFor(delay, stop);
   }
 
   void Reset() { *this = {}; }
 
  private:
+  bool IsNews(const Status& failure) {
+    return std::exchange(last_message_, failure.message()) != failure.message();
+  }
+
+  bool StandBy(const Status& reason, const std::stop_token& stop) {
+    if (IsNews(reason)) LogInfo("standing by: {}", reason.message());
+    return SleepFor(500ms, stop);
+  }
+
   int failures_ = 0;
   std::string last_message_;
 };
@@ -47,6 +61,7 @@ Replicator::Replicator(Store& store, Source& source, Options options, const Cloc
       source_(source),
       options_(std::move(options)),
       clock_(clock),
+      to_deploy_(options_.config),
       supervisor_([this](const std::stop_token& stop) { Supervise(stop); }) {}
 
 Replicator::~Replicator() {
@@ -55,14 +70,20 @@ Replicator::~Replicator() {
 }
 
 void Replicator::Supervise(const std::stop_token& stop) {
+  std::vector<StreamRecord> arranged;
+  bool due = true;
   for (Retries retries; !stop.stop_requested();) {
-    if (const Status status = Arrange(stop); !status.ok()) {
+    Result<std::vector<StreamRecord>> streams = ReadStreams(store_);
+    due = due || (streams.ok() && !SameRoles(*streams, arranged));
+    if (const Status status = streams.ok() && due ? Arrange(*streams, stop) : streams.status();
+        !status.ok()) {
       retries.Wait(status, stop);
       continue;
     }
+    arranged = *std::move(streams);
     retries.Reset();
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop, [&] { return std::exchange(rearrange_, false); });
+    due = changed_.wait_for(lock, stop, kSurveyInterval, [&] { return std::exchange(rearrange_, false); });
   }
 }
 
@@ -72,19 +93,23 @@ void Replicator::Rearrange() {
   changed_.notify_all();
 }
 
-Status Replicator::Arrange(const std::stop_token& stop) {
-  SAKIA_ASSIGN(auto snapshot, store_.Read());
-  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
-  snapshot.reset();
-
+Status Replicator::Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop) {
+  for (const StreamId stream : Workers()) {
+    const auto found = std::ranges::find(streams, stream, &StreamRecord::id);
+    if (found == streams.end() || found->retired) StopWorker(stream);
+  }
   const StreamRecord* serving = ServingStream(streams);
   if (serving != nullptr) StartWorker(serving->id);
   SAKIA_ASSIGN(const Target target, ChooseTarget(streams));
+  // A stream that has no config yet is another process's deploy, or what a crash has left of one.
+  for (const StreamRecord& stream : streams) {
+    if (!stream.retired && !stream.active && !stream.building) SAKIA_TRY(Retire(stream));
+  }
 
   // Unwanted streams go first, in case the source has no room for another log.
   Status retired;
   for (const StreamRecord& stream : streams) {
-    if (stream.retired || &stream == serving || stream.id == target.stream) continue;
+    if ((!stream.active && !stream.building) || &stream == serving || stream.id == target.stream) continue;
     StopWorker(stream.id);
     if (Status status = Retire(stream); !status.ok()) retired = std::move(status);
   }
@@ -99,13 +124,14 @@ Status Replicator::Arrange(const std::stop_token& stop) {
             serving != nullptr ? "; the stored one serves until it is ready" : "");
     StartWorker(created);
   }
+  if (retired.ok() || !target.stream) to_deploy_.reset();
   return retired;
 }
 
 Result<Replicator::Target> Replicator::ChooseTarget(std::span<const StreamRecord> streams) {
   const StreamRecord* serving = ServingStream(streams);
   SAKIA_ASSIGN(const auto snapshot, store_.Read());
-  Target target{.config = options_.config};
+  Target target{.config = to_deploy_};
   for (const StreamRecord& stream : std::views::reverse(streams)) {
     if (const std::optional<ConfigId> id = stream.building ? stream.building : stream.active) {
       SAKIA_ASSIGN(const ConfigRecord config, snapshot->Config(stream.id, *id));
@@ -134,12 +160,19 @@ Status Replicator::Retire(const StreamRecord& seen) {
   const StreamId stream = seen.id;
   SAKIA_ASSIGN(const auto lease, Lease::Acquire(store_, stream));
   SAKIA_ASSIGN(StreamRecord stored, ReadStream(store_, stream));
-  if (stored.active != seen.active)
-    return Error(Code::kStale, "stream {} has begun to serve", Number(stream));
+  if (stored.retired) return {};
+  if (!SameRoles({&stored, 1}, {&seen, 1}))
+    return Error(Code::kFenced, "stream {} has moved on", Number(stream));
   if (!stored.log_name.empty()) SAKIA_TRY(source_.DropLog(stored.log_name));
   SAKIA_TRY(SaveStream(store_, lease->fence(), stored, {.id = stream, .retired = true}));
   LogInfo("retired stream {}", Number(stream));
   return {};
+}
+
+std::vector<StreamId> Replicator::Workers() {
+  const std::scoped_lock lock(mutex_);
+  const auto streams = std::views::keys(workers_);
+  return {streams.begin(), streams.end()};
 }
 
 void Replicator::StartWorker(StreamId stream) {
@@ -173,11 +206,27 @@ void Replicator::PauseOlderThan(StreamId stream) {
   });
 }
 
+Result<std::vector<std::unique_ptr<Lease>>> Replicator::SeizeOlderThan(StreamId stream) {
+  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store_));
+  std::vector<std::unique_ptr<Lease>> leases;
+  for (const StreamRecord& older : streams) {
+    if (older.id >= stream || (!older.active && !older.building)) continue;
+    SAKIA_ASSIGN(leases.emplace_back(), Lease::Acquire(store_, older.id, Claim::kAtOnce));
+  }
+  return leases;
+}
+
 void Replicator::Work(StreamId stream, Worker& worker) {
   const std::stop_token stop = worker.stop.get_token();
   JobOptions options{options_.applier};
-  options.applier.before_takeover = [&] { PauseOlderThan(stream); };
+  std::vector<std::unique_ptr<Lease>> seized;
+  options.applier.before_takeover = [&]() -> Status {
+    PauseOlderThan(stream);
+    SAKIA_ASSIGN(seized, SeizeOlderThan(stream));
+    return {};
+  };
   options.on_active = [&] {
+    seized.clear();
     LogInfo("stream {} is serving, and following the source", Number(stream));
     losses_ = 0;
     Rearrange();
@@ -187,6 +236,7 @@ void Replicator::Work(StreamId stream, Worker& worker) {
   for (Retries retries;;) {
     const Time started = clock_.Now();
     status = RunJob(store_, source_, stream, options, clock_, stop);
+    seized.clear();
     EndTakeover(stream);
     if (clock_.Now() - started > 30s) retries.Reset();
     if (status.code() == Code::kLost || !retries.Wait(status, stop)) break;

@@ -11,11 +11,15 @@
 #include <thread>
 
 #include "replicate/job.h"
+#include "replicate/lease.h"
 
 namespace sakia {
 
 // At most two streams run: the one that serves clients and, if the config has changed or its log is lost, one
 // that is being built to take over. Any other is retired. Outages are logged and retried for ever.
+//
+// Any number of processes may run one on the same store. Each deploys its config once, as it starts, and from
+// then on follows the newest stored one. So they agree on the streams, and the leases decide who runs them.
 class Replicator {
  public:
   struct Options {
@@ -42,15 +46,18 @@ class Replicator {
   };
 
   void Supervise(const std::stop_token& stop);
-  Status Arrange(const std::stop_token& stop);
+  Status Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop);
   Result<Target> ChooseTarget(std::span<const StreamRecord> streams);
   Result<StreamId> CreateStream(const std::string& config);
   Status Retire(const StreamRecord& seen);
 
+  std::vector<StreamId> Workers();
   void StartWorker(StreamId stream);
   void StopWorker(StreamId stream);
   void Work(StreamId stream, Worker& worker);
   void PauseOlderThan(StreamId stream);
+  // Keeps other processes off them too, for as long as the leases are held.
+  Result<std::vector<std::unique_ptr<Lease>>> SeizeOlderThan(StreamId stream);
   void EndTakeover(StreamId stream);
   void Rearrange();
 
@@ -58,6 +65,7 @@ class Replicator {
   Source& source_;
   const Options options_;
   const Clock& clock_;
+  std::optional<std::string> to_deploy_;  // The supervisor's own.
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -13,6 +13,8 @@ enum class Form : uint8_t { kInIndex, kIdIsRowKey, kIdFollows };
 // Postgres moves values out of line only from rows of about 2 KB, and never ones this short.
 constexpr size_t kLargeRow = 1536;
 constexpr size_t kShortValue = 24;
+// So that a row's state fits a record of any store.
+constexpr size_t kMostKept = size_t{8} << 20;
 
 }  // namespace
 
@@ -69,7 +71,8 @@ Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes
 std::string_view KeepValues(std::span<const Value> row, Keep keep, Arena& arena) {
   size_t row_bytes = 0;
   for (const Value& value : row) row_bytes += value.has_bytes() ? value.bytes().size() : 0;
-  if (keep == Keep::kNothing || (keep == Keep::kLikely && row_bytes < kLargeRow)) return {};
+  if (keep == Keep::kNothing || row_bytes > kMostKept || (keep == Keep::kLikely && row_bytes < kLargeRow))
+    return {};
 
   std::string kept;
   for (size_t column = 0; column < row.size(); ++column) {

@@ -73,7 +73,9 @@ Status Writer::Change(const RowId& row, const RowState& old, const RowState& now
   CachedRow& cached = entry->second;
   if (!added && cached.state == scratch_) return {};
   cached.state = arena_.Copy(scratch_);
-  if (!std::exchange(cached.changed, true)) ++changed_rows_;
+  if (std::exchange(cached.changed, true)) return {};
+  cached.is_new = old.generation == 0;
+  ++changed_rows_;
   return {};
 }
 
@@ -93,7 +95,8 @@ Status Writer::Emit(const RowId& row, const Placement* old, Placement* now) {
   scratch_.clear();
   AppendFixed(scratch_, Number(row.table));
   const ParameterId entry{{place.definition, place.key}, SecureDigest(scratch_.append(row.key)), id};
-  parameters_.push_back({entry, now != nullptr ? arena_.Copy(now->data) : std::string_view()});
+  parameters_.push_back(
+      {entry, now != nullptr ? arena_.Copy(now->data) : std::string_view(), old != nullptr});
   return {};
 }
 
@@ -189,11 +192,13 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
 
 Status Writer::Flush(Commit commit) {
   commit.previous_resume = resume_;
+  commit.follows = flushed_through_;
   SAKIA_ASSIGN(commit.buckets, BuildAppends());
   commit.parameters = std::exchange(parameters_, {});
   commit.rows.reserve(changed_rows_);
   for (const auto& [row, cached] : rows_) {
-    if (cached.changed) commit.rows.push_back({row, cached.state});
+    const bool came_and_went = cached.is_new && cached.state.empty();
+    if (cached.changed && !came_and_went) commit.rows.push_back({row, cached.state, cached.is_new});
   }
   SAKIA_TRY(store_.Write(fence_, commit));
 
@@ -206,7 +211,9 @@ Status Writer::Flush(Commit commit) {
   ops_.clear();
   last_kept_ = {};
   arena_.Reset();
-  return ids_.TopUp();
+  SAKIA_TRY(ids_.TopUp());
+  flushed_through_ = ids_.last();
+  return {};
 }
 
 }  // namespace sakia

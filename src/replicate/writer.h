@@ -47,6 +47,7 @@ class Writer {
   struct CachedRow {
     std::string_view state;
     bool changed = false;
+    bool is_new = false;  // If changed: whether the store lacks it.
   };
   struct PendingBucket {
     BucketId id;
@@ -70,6 +71,7 @@ class Writer {
   const Fence fence_;
   ResumePoint resume_;
   OpIdAllocator ids_;
+  OpId flushed_through_ = kLastOp;  // Unknown at first.
 
   // The batch.
   Arena arena_;

@@ -1,6 +1,6 @@
 // Sockets and threads. The doorway to Asio.
 //
-// Each core has a worker with an event loop of its own, and a connection stays on one for life, so nothing
+// Each worker has an event loop of its own, and a connection stays on one for life, so nothing
 // in a connection needs a lock. A commit reaches a socket in one thread hop.
 #include "server/server.h"
 
@@ -191,7 +191,8 @@ class TcpServer final : public Server {
   TcpServer(const ServerOptions& options, Hub& hub, IssueWriteCheckpoint issue, const Clock& clock,
             TokenVerifier verifier)
       : services_{hub, std::move(issue), clock, Router(std::move(verifier), clock), options.max_connections},
-        workers_(std::clamp(std::thread::hardware_concurrency(), 1U, 32U)),
+        workers_(options.threads != 0 ? options.threads
+                                      : std::clamp(std::thread::hardware_concurrency(), 1U, 32U)),
         acceptor_(workers_.front().executor()),
         pause_(workers_.front().executor()) {}
 

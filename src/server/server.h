@@ -19,6 +19,7 @@ struct ServerOptions {
   std::string host = "0.0.0.0";
   uint16_t port = 8080;
   size_t max_connections = 20'000;  // Sync streams.
+  size_t threads = 0;               // Zero for one a core.
   AuthOptions auth;
 };
 

@@ -1,7 +1,7 @@
 // A source database, seen as tables to copy and a log of their changes.
 //
 // A source knows nothing of buckets or storage. How copies and the log combine into a state that the source
-// really had is the replicator's business (replicate/backfill.h); the promises that it builds on are here.
+// really had is the replicator's business (replicate/feed.h); the promises that it builds on are here.
 //
 // Errors, from any call:
 //   kUnavailable    An outage. Drop the object that failed and try again later.

@@ -1,5 +1,9 @@
-sakia_library(store SOURCES chunk.cc PUBLIC sakia_base PRIVATE PkgConfig::libzstd)
+sakia_library(store SOURCES chunk.cc signals.cc PUBLIC sakia_base PRIVATE PkgConfig::libzstd)
 
+add_subdirectory(mongodb)
+add_subdirectory(postgres)
 add_subdirectory(rocksdb)
 
-sakia_test(store SOURCES chunk_test.cc contract_test.cc rocksdb/embedded_store_test.cc LIBRARIES sakia_testing)
+sakia_test(store
+  SOURCES chunk_test.cc contract_test.cc rocksdb/embedded_store_test.cc shared_store_test.cc
+  LIBRARIES sakia_testing)

@@ -8,10 +8,13 @@ namespace sakia {
 namespace {
 
 using namespace std::chrono_literals;
+using ::testing::AllOf;
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::IsEmpty;
 using ::testing::Optional;
+using ::testing::SizeIs;
 using ::testing::UnorderedElementsAre;
 
 constexpr DefinitionId kBuckets{0xffffffffffffffff};
@@ -73,6 +76,7 @@ TEST_P(StoreContract, RecordsReadBackAsWritten) {
                           {"s"},  "cursor", true};
   const Commit::Append append = MakeAppend(kA, {MakeChunk(0, 9)});
   const auto before = Read();
+  Must(before->Streams());
   ASSERT_OK(Write({.stream = stream, .configs = {config}, .tables = {table}, .buckets = {append}}));
 
   EXPECT_THAT(Must(Read()->Streams()), ElementsAre(stream));
@@ -110,6 +114,37 @@ TEST_P(StoreContract, OnlyATakeoverFencesTheOldHolder) {
   EXPECT_THAT(AllChunks(store_, kA), IsEmpty());
   EXPECT_EQ(store_.AcquireLease(stream_, 10s).status().code(), Code::kFenced);
   EXPECT_OK(store_.Write(successor, {.stream = {stream_}}));
+}
+
+TEST_P(StoreContract, ARunningLeaseCanBeSeized) {
+  const Fence successor = Must(store_.AcquireLease(stream_, 10s, Claim::kAtOnce));
+  EXPECT_EQ(Write({}).code(), Code::kFenced);
+  EXPECT_OK(store_.Write(successor, {.stream = {stream_}}));
+}
+
+// A store may take another path for large commits.
+TEST_P(StoreContract, ALargeCommitIsFencedAndReadsBackLikeASmallOne) {
+  std::vector<std::string> keys(3000);
+  Commit commit;
+  for (uint64_t op = 1; op <= keys.size(); ++op) {
+    const std::string& key = keys[op - 1] = std::to_string(op);
+    commit.rows.push_back({{kTable, key}, key, /*is_new=*/true});
+    commit.buckets.push_back(MakeAppend(BucketId::Of(kBuckets, key), {MakeChunk(0, op)}));
+    commit.parameters.push_back({{kLookup, {op, op}, OpId{op}}, key, /*supersedes=*/op == 1});
+  }
+  const Fence successor = Must(store_.AcquireLease(stream_, 10s, Claim::kAtOnce));
+  EXPECT_EQ(Write(commit).code(), Code::kFenced);
+  EXPECT_THAT(AllBuckets(store_, stream_), IsEmpty());
+
+  commit.stream.id = stream_;
+  ASSERT_OK(store_.Write(successor, commit));
+  EXPECT_EQ(Must(Read()->ScanRows(stream_, {kTable}, 9999)).size(), keys.size());
+  EXPECT_EQ(Lookup(9999).size(), keys.size());
+  EXPECT_TRUE(AllParameters(store_, stream_).front().supersedes);
+  std::vector<ChunkRange> ranges;
+  for (const BucketId& bucket : AllBuckets(store_, stream_)) ranges.push_back({bucket, kNoOp, kLastOp});
+  std::ranges::sort(ranges, {}, &ChunkRange::bucket);
+  EXPECT_THAT(Must(Read()->Chunks(ranges, SIZE_MAX)), AllOf(SizeIs(keys.size()), Each(SizeIs(1))));
 }
 
 TEST_P(StoreContract, ACommitNeedsThePreviousResumePoint) {
@@ -174,6 +209,7 @@ TEST_P(StoreContract, ChunkRangesPassOverHollowChunksButTheFirst) {
   EXPECT_THAT(LastOps(kA, 50, 99), IsEmpty());
   EXPECT_THAT(LastOps(kA, 0, 50, /*max_bytes=*/1), ElementsAre(10));
 
+  ASSERT_LT(kB, kA);
   const std::array<ChunkRange, 2> ranges = {{{kB, kNoOp, kLastOp}, {kA, kNoOp, kLastOp}}};
   EXPECT_EQ(Must(Read()->Chunks(ranges, SIZE_MAX)).at(1).size(), 3U);
   EXPECT_EQ(Must(Read()->Chunks(ranges, 1)).size(), 1U);
@@ -317,7 +353,11 @@ TEST_P(StoreContract, WriteCheckpointsNeverGoBackAndOnlyRequestedOnesExpire) {
 
 TEST_P(StoreContract, TheListenerHearsOfWhatIsAlreadyVisible) {
   struct Listener : StoreListener {
-    void OnCheckpoint() override { checkpoint = Must(Must(store->Read())->Streams()).at(0).checkpoint.op; }
+    void OnCommit(const Commit& /*commit*/) override {
+      checkpoint = Must(Must(store->Read())->Streams()).at(0).checkpoint.op;
+    }
+    void OnCheckpoint() override { ADD_FAILURE() << "no other process has written"; }
+    void OnReconnect() override {}
     void OnWriteCheckpoints(std::span<const ClientId> clients) override {
       number = Must(Must(store->Read())->WriteCheckpointOf(clients[0])).number;
     }

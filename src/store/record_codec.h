@@ -25,6 +25,7 @@ auto Fields(Is<ConfigRecord> auto& r) { return std::tie(r.id, r.text, r.definiti
 auto Fields(Is<ResumePoint> auto& r) { return std::tie(r.position, r.transaction, r.changes); }
 auto Fields(Is<Checkpoint> auto& r) { return std::tie(r.op, r.position); }
 auto Fields(Is<WriteCheckpoint> auto& r) { return std::tie(r.number, r.position); }
+auto Fields(Is<StoredWriteCheckpoint> auto& r) { return std::tie(r.checkpoint, r.expires_from); }
 auto Fields(Is<StreamRecord> auto& r) {
   return std::tie(r.id, r.log_name, r.source_identity, r.active, r.building, r.retired, r.resume,
                   r.consistent_from, r.checkpoint);

@@ -99,7 +99,7 @@ struct TableRecord {
   std::string signature;
   std::vector<DefinitionId> definitions;
 
-  // The latest backfill; see replicate/backfill.h.
+  // The latest backfill; see replicate/feed.h.
   BackfillPhase phase = BackfillPhase::kWaiting;
   uint64_t generation = 0;
   Position since;
@@ -161,6 +161,8 @@ struct ParameterId {
 struct ParameterEntry {
   ParameterId id;
   std::string_view values;
+  // False if the row had nothing under this lookup: no earlier entry, or a tombstone last.
+  bool supersedes = true;
 };
 
 // ---- Written by compaction ----
@@ -215,6 +217,17 @@ struct WriteCheckpointRequest {
   // Nothing adds one to the client's number. A value raises it to that; if it is as high already, the old
   // position stands. Only records last written in this second way expire: their clients know the number.
   std::optional<uint64_t> at_least;
+};
+
+struct StoredWriteCheckpoint {
+  void Apply(const WriteCheckpointRequest& request, const Position& position, Time now) {
+    const uint64_t number = request.at_least.value_or(checkpoint.number + 1);
+    if (number > checkpoint.number) checkpoint = {number, position};
+    expires_from = request.at_least ? std::optional(now) : std::nullopt;
+  }
+
+  WriteCheckpoint checkpoint;
+  std::optional<Time> expires_from;
 };
 
 }  // namespace sakia

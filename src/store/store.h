@@ -42,6 +42,7 @@ struct BucketChange {
 struct ParameterChange {
   ParameterId id;
   bool tombstone = false;
+  bool supersedes = true;  // As in ParameterEntry. A store that does not know says true.
 };
 
 // The entries of some source rows under one lookup, each below an op id.
@@ -62,8 +63,9 @@ struct QueuedBucket {
   friend auto operator<=>(const QueuedBucket&, const QueuedBucket&) = default;
 };
 
-// The store at one moment. It may pin a connection or old versions, so never hold one while waiting on a
-// client. One thread at a time. Results are in the order of the arguments unless noted.
+// The store at one moment, no later than its first read. It may pin a connection or old versions, so never
+// hold one while waiting on a client. One thread at a time. Results are in the order of the arguments unless
+// noted.
 class Snapshot {
  public:
   virtual ~Snapshot() = default;
@@ -86,9 +88,10 @@ class Snapshot {
   virtual Result<std::vector<BucketHead>> Heads(std::span<const BucketId> buckets) = 0;
   virtual Result<std::vector<BucketUpkeep>> Upkeep(std::span<const BucketId> buckets) = 0;
 
-  // For each range, in ascending order, the chunks that overlap it, less any hollow one that is not the
-  // first: the chunks around those tell all that a reader needs, so dead history costs nothing to pass. Stops
-  // once it has `max_bytes`, so the last list may be cut short, and later ranges left out.
+  // Requires: the ranges' buckets ascend. For each, in order, the chunks that overlap it, less any hollow one
+  // that is not the first: the chunks around those tell all that a reader needs, so dead history costs
+  // nothing to pass. Stops once it has `max_bytes`, so the last list may be cut short, and later ranges left
+  // out.
   virtual Result<std::vector<std::vector<Chunk>>> Chunks(std::span<const ChunkRange> ranges,
                                                          size_t max_bytes) = 0;
 
@@ -116,6 +119,7 @@ struct Commit {
   struct RowWrite {
     RowId id;
     std::string_view state;  // Empty deletes the row.
+    bool is_new = false;     // Known not to be stored, which can save a store the search.
   };
   struct Append {
     BucketId bucket;
@@ -132,6 +136,8 @@ struct Commit {
   std::vector<RowWrite> rows;
   std::vector<Append> buckets;
   std::vector<ParameterEntry> parameters;
+  // For the listener only: no earlier commit of this stream holds an op above this.
+  OpId follows = kLastOp;
 };
 
 // A write by compaction to one bucket, conditional on its upkeep record.
@@ -153,9 +159,19 @@ struct BucketEdit {
 class StoreListener {
  public:
   virtual ~StoreListener() = default;
-  // A checkpoint may have moved, or another config become active. A store may miss one, so poll as well.
+  // This process has stored `commit`, which is borrowed for the call.
+  virtual void OnCommit(const Commit& commit) = 0;
+  // Another process may have moved a checkpoint, or made another config active.
   virtual void OnCheckpoint() = 0;
   virtual void OnWriteCheckpoints(std::span<const ClientId> clients) = 0;
+  // Word from other processes was cut off for a time, and is back. Until the store notices such a cut it is
+  // silent, so poll as well.
+  virtual void OnReconnect() = 0;
+};
+
+enum class Claim : uint8_t {
+  kOnceFree,  // Only if no lease is running.
+  kAtOnce,    // From whoever has it.
 };
 
 // Safe to share between threads. Streams share no lock.
@@ -164,6 +180,9 @@ class Store {
   virtual ~Store() = default;
 
   virtual Result<std::unique_ptr<Snapshot>> Read() = 0;
+
+  // The same promises, for reading many chunks or parameter entries. It may be slower, to spare the writers.
+  virtual Result<std::unique_ptr<Snapshot>> ReadInBulk() { return Read(); }
 
   // Replaces the listener; null removes it. Call it while nothing writes.
   virtual void Listen(StoreListener* listener) = 0;
@@ -179,7 +198,7 @@ class Store {
 
   // kFenced while another holder's lease runs. Expiry only decides when a takeover may happen: the new epoch
   // is what keeps the old holder out.
-  virtual Result<Fence> AcquireLease(StreamId stream, Duration duration) = 0;
+  virtual Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim = Claim::kOnceFree) = 0;
   // The lease now ends `duration` from now. Zero releases it.
   virtual Status RenewLease(const Fence& fence, Duration duration) = 0;
 

@@ -1,15 +1,18 @@
 #include "sync/client_buckets.h"
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
 
 #include "store/bucket_name.h"
 
 namespace sakia {
 namespace {
 
-// For one Download.
+// For one read of the store.
 constexpr size_t kMaxBuckets = 64;
-constexpr size_t kMaxStoredBytes = size_t{48} << 10;
+constexpr size_t kMaxStoredBytes = size_t{192} << 10;
+// A Download stops once its lines come to this.
 constexpr size_t kMaxLineBytes = size_t{256} << 10;
 
 }  // namespace
@@ -41,7 +44,8 @@ Result<ClientBuckets::Difference> ClientBuckets::Update(ViewReader& reader, cons
     std::ranges::copy_if(changes.buckets, std::back_inserter(outdated),
                          [&](const BucketId& id) { return buckets_.contains(id); });
   }
-  SAKIA_ASSIGN(const std::vector<BucketSummary> summaries, reader.Summaries(outdated));
+  SAKIA_ASSIGN(const std::vector<BucketSummary> summaries, Summaries(reader, outdated));
+  read_ahead_.clear();  // It was checked against the old view only.
 
   Difference difference;
   std::vector<BucketId> updated;
@@ -82,6 +86,25 @@ Result<ClientBuckets::Difference> ClientBuckets::Update(ViewReader& reader, cons
   return difference;
 }
 
+// Reorders `buckets`, so that those which need the store come first.
+Result<std::vector<BucketSummary>> ClientBuckets::Summaries(ViewReader& reader,
+                                                            std::vector<BucketId>& buckets) const {
+  const auto tail_of = [&](const BucketId& id) {
+    const auto held = buckets_.find(id);
+    return held == buckets_.end() ? nullptr
+                                  : reader.view().TailAfter(id, held->second.listed.summary.last_op);
+  };
+  const auto extended = std::ranges::partition(buckets, std::not_fn(tail_of));
+  SAKIA_ASSIGN(std::vector<BucketSummary> summaries, reader.Summaries({buckets.begin(), extended.begin()}));
+  for (const BucketId& id : extended) {
+    const BucketSummary& old = buckets_.at(id).listed.summary;
+    const BucketTail& tail = *tail_of(id);
+    summaries.push_back(
+        {tail.totals.last_op, tail.totals.checksum, old.count + tail.ops, old.compacted_through});
+  }
+  return summaries;
+}
+
 void ClientBuckets::RemoveAllBut(std::vector<BucketId> kept, Difference& difference) {
   if (kept.size() == buckets_.size()) return;
   std::ranges::sort(kept);
@@ -104,48 +127,70 @@ DataRequest ClientBuckets::RequestFor(const BucketId& id, const Bucket& bucket) 
   return {{id, bucket.after, bucket.listed.summary.last_op}, fold, encoding_};
 }
 
-Result<size_t> ClientBuckets::Download(const View& view, std::vector<Line>& lines) {
+std::span<const Chunk> ClientBuckets::ChunksAtHand(const View& view, const BucketId& id,
+                                                   const Bucket& bucket) const {
+  if (const BucketTail* tail = bucket.live ? view.TailAfter(id, bucket.after) : nullptr) return tail->chunks;
+  const auto read = read_ahead_.find(id);
+  if (read == read_ahead_.end()) return {};
+  const std::vector<Chunk>& chunks = read->second;
+  const auto next = std::ranges::upper_bound(chunks, bucket.after, {}, &Chunk::last_op);
+  // A line cannot begin in a hollow chunk that the read passed over.
+  if (next == chunks.end() || next->after > bucket.after) return {};
+  return {next, chunks.end()};
+}
+
+Status ClientBuckets::ReadAhead(const View& view) {
   const int group = *priority();
-  std::vector<std::pair<BucketId, DataLine>> ready;
-  std::vector<ChunkRange> to_read;
-  size_t bytes = 0;
-  for (auto next = unfinished_.begin(); next != unfinished_.end() && next->first == group;) {
-    const BucketId& id = next->second;
-    const DataRequest request = RequestFor(id, buckets_.at(id));
-    if (request.range.after >= request.range.through) {
-      next = unfinished_.erase(next);
-      continue;
-    }
-    if (std::optional<DataLine> cached = hub_.lines().Find(request)) {
-      bytes += cached->line->size();
-      ready.emplace_back(id, *std::move(cached));
-    } else {
-      to_read.push_back(request.range);
-    }
-    if (ready.size() + to_read.size() == kMaxBuckets || bytes >= kMaxLineBytes) break;
-    ++next;
+  std::vector<ChunkRange> ranges;
+  bool live = true;
+  for (const auto& [priority, id] : unfinished_ | std::views::take(kMaxBuckets)) {
+    const Bucket& bucket = buckets_.at(id);
+    if (priority != group || bucket.after >= bucket.listed.summary.last_op) continue;
+    ranges.push_back(RequestFor(id, bucket).range);
+    live = live && bucket.live;
   }
+  // A snapshot of its own, so that it is later than the compaction that `fold_removes_through` counts on.
+  SAKIA_ASSIGN(auto chunks,
+               ViewReader(hub_.store(), view, /*in_bulk=*/!live).Chunks(ranges, kMaxStoredBytes));
+  read_ahead_.clear();
+  for (size_t i = 0; i < chunks.size(); ++i) read_ahead_[ranges[i].bucket] = std::move(chunks[i]);
+  return {};
+}
 
-  if (!to_read.empty() && bytes < kMaxLineBytes) {
-    // A snapshot of its own, so that it is later than the compaction that `fold_removes_through` counts on.
-    SAKIA_ASSIGN(const auto chunks, ViewReader(hub_.store(), view).Chunks(to_read, kMaxStoredBytes));
-    for (size_t i = 0; i < chunks.size() && bytes < kMaxLineBytes; ++i) {
-      const Bucket& bucket = buckets_.at(to_read[i].bucket);
-      const DataRequest request = RequestFor(to_read[i].bucket, bucket);
-      SAKIA_ASSIGN(DataLine data, EncodeData(bucket.listed.name, request, chunks[i]));
-      hub_.lines().Add(request, data);
-      bytes += data.line->size();
-      ready.emplace_back(to_read[i].bucket, std::move(data));
-    }
-  }
+Result<std::optional<DataLine>> ClientBuckets::NextLine(const View& view, const BucketId& id,
+                                                        const Bucket& bucket) {
+  const DataRequest request = RequestFor(id, bucket);
+  if (std::optional<DataLine> cached = hub_.lines().Find(request)) return cached;
+  const std::span<const Chunk> chunks = ChunksAtHand(view, id, bucket);
+  if (chunks.empty()) return std::nullopt;
+  SAKIA_ASSIGN(DataLine data, EncodeData(bucket.listed.name, request, chunks));
+  hub_.lines().Add(request, data);
+  return data;
+}
 
+Result<size_t> ClientBuckets::Download(const View& view, std::vector<Line>& lines) {
   size_t ops = 0;
-  for (auto& [id, data] : ready) {
+  size_t bytes = 0;
+  for (const std::optional<int> group = priority(); priority() == group && bytes < kMaxLineBytes;) {
+    const BucketId id = unfinished_.begin()->second;
     Bucket& bucket = buckets_.at(id);
-    bucket.after = data.next_after;
-    if (bucket.after >= bucket.listed.summary.last_op) unfinished_.erase({group, id});
-    ops += data.ops;
-    lines.push_back(std::move(data.line));
+    if (bucket.after < bucket.listed.summary.last_op) {
+      SAKIA_ASSIGN(std::optional<DataLine> data, NextLine(view, id, bucket));
+      if (!data) {
+        if (bytes > 0) break;  // What is ready goes out before we wait for the store.
+        SAKIA_TRY(ReadAhead(view));
+        SAKIA_ASSIGN(data, NextLine(view, id, bucket));
+        if (!data) return Error(Code::kCorrupt, "a bucket lacks the ops that its head counts");
+      }
+      bucket.after = data->next_after;
+      ops += data->ops;
+      bytes += data->line->size();
+      lines.push_back(std::move(data->line));
+    }
+    if (bucket.after < bucket.listed.summary.last_op) continue;
+    bucket.live = true;
+    read_ahead_.erase(id);
+    unfinished_.erase(unfinished_.begin());
   }
   return ops;
 }

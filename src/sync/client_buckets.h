@@ -31,8 +31,8 @@ class ClientBuckets {
 
   // The priority that is being downloaded. Nothing once the client has everything.
   std::optional<int> priority() const;
-  // Appends some `data` lines of that priority, and returns how many ops they hold. kStale, with nothing
-  // appended, if compaction has overtaken the download; a newer view then has changes to it.
+  // Appends some `data` lines of that priority, and returns how many ops they hold. kStale if compaction has
+  // overtaken the download; a newer view then has changes to it.
   Result<size_t> Download(const View& view, std::vector<Line>& lines);
 
  private:
@@ -40,10 +40,17 @@ class ClientBuckets {
     ListedBucket listed;
     OpId after{};
     OpId fold_removes_through{};
+    bool live = false;  // The client has had all of it once, and now follows its changes.
   };
 
   void RemoveAllBut(std::vector<BucketId> kept, Difference& difference);
+  Result<std::vector<BucketSummary>> Summaries(ViewReader& reader, std::vector<BucketId>& buckets) const;
   DataRequest RequestFor(const BucketId& id, const Bucket& bucket) const;
+  // Those that the bucket goes on with, if they are in memory.
+  std::span<const Chunk> ChunksAtHand(const View& view, const BucketId& id, const Bucket& bucket) const;
+  Status ReadAhead(const View& view);
+  // The bucket's next line, or nothing if that needs the store.
+  Result<std::optional<DataLine>> NextLine(const View& view, const BucketId& id, const Bucket& bucket);
 
   Hub& hub_;
   Hub::Subscription& subscription_;
@@ -52,6 +59,8 @@ class ClientBuckets {
   std::map<std::string, OpId> held_;
   std::map<BucketId, Bucket> buckets_;
   std::set<std::pair<int, BucketId>> unfinished_;  // By priority.
+  // The last read of the store, which may fill several lines.
+  std::map<BucketId, std::vector<Chunk>> read_ahead_;
 };
 
 }  // namespace sakia

@@ -13,6 +13,21 @@ void ForEachWatcher(const std::set<std::pair<Key, Hub::Subscription*>>& index, c
   }
 }
 
+// Copies those of a small commit, and some of a large one.
+View::Tails TailsOf(const Commit& commit) {
+  constexpr size_t kMaxBytes = size_t{128} << 10;
+  View::Tails tails;
+  ChunkReader reader;
+  size_t bytes = 0;
+  for (const auto& [bucket, head, chunks] : commit.buckets) {
+    for (const Chunk& chunk : chunks) bytes += sizeof(BucketTail) + chunk.bytes.size();
+    if (bytes > kMaxBytes) break;
+    if (head.last_op > commit.stream.checkpoint.op || !reader.Open(chunks.front()).ok()) continue;
+    tails[bucket] = {{head.last_op, head.checksum, head.ops}, head.ops - reader.before().ops, chunks};
+  }
+  return tails;
+}
+
 }  // namespace
 
 void Changes::Add(Changes&& more) {
@@ -26,24 +41,48 @@ void Changes::Add(Changes&& more) {
 }
 
 Status Hub::Refresh() {
+  const uint64_t too_early = refreshes_begun_;
   const std::scoped_lock refreshing(refresh_mutex_);
+  if (last_good_refresh_ > too_early) return {};  // Callers that waited together share one read.
+  const uint64_t number = ++refreshes_begun_;
+  SAKIA_TRY(ReadLatest());
+  last_good_refresh_ = number;
+  return {};
+}
+
+Status Hub::ReadLatest() {
   SAKIA_ASSIGN(const auto snapshot, store_.Read());
   SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
   const StreamRecord* serving = ServingStream(streams);
   if (serving == nullptr)
     return view_ ? Error(Code::kUnavailable, "the stored data has been deleted") : Status();
 
+  if (view_) SAKIA_TRY(view_->CheckReachedBy(*serving));
   if (!view_ || view_->config()->id != serving->active) {
     SAKIA_ASSIGN(auto config,
                  ServedConfig::Load(*snapshot, serving->id, *serving->active, options_.default_schema));
     Publish(std::make_shared<View>(std::move(config), serving->checkpoint), {.all_buckets = true});
   } else if (view_->checkpoint() != serving->checkpoint) {
-    SAKIA_CHECK(view_->checkpoint().op <= serving->checkpoint.op);
     SAKIA_ASSIGN(const Changes changes,
                  ReadChanges(*snapshot, serving->id, view_->checkpoint().op, serving->checkpoint.op));
     Publish(std::make_shared<View>(view_->config(), serving->checkpoint), changes);
   }
   return {};
+}
+
+bool Hub::FollowDirectly(const Commit& commit) {
+  const std::scoped_lock refreshing(refresh_mutex_);
+  if (!view_ || view_->config()->id != commit.stream.active) return false;
+  const Checkpoint& from = view_->checkpoint();
+  const Checkpoint& to = commit.stream.checkpoint;
+  if (std::tie(to.op, to.position) <= std::tie(from.op, from.position)) return true;
+  if (commit.follows > from.op) return false;
+
+  Changes changes;
+  for (const Commit::Append& append : commit.buckets) changes.buckets.insert(append.bucket);
+  for (const ParameterEntry& entry : commit.parameters) changes.lookups.insert(entry.id.lookup);
+  Publish(std::make_shared<View>(view_->config(), to, TailsOf(commit)), changes);
+  return true;
 }
 
 Result<Changes> Hub::ReadChanges(Snapshot& snapshot, StreamId stream, OpId from, OpId to) {
@@ -94,6 +133,16 @@ void Hub::Publish(std::shared_ptr<const View> view, const Changes& changes) {
     awaited->second->Note().write_checkpoint = true;
   }
   awaited_positions_.erase(awaited_positions_.begin(), awaited);
+}
+
+void Hub::OnCommit(const Commit& commit) {
+  if (commit.stream.active && !FollowDirectly(commit)) OnCheckpoint();
+}
+
+void Hub::OnReconnect() {
+  OnCheckpoint();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [client, subscription] : clients_) subscription->Note().write_checkpoint = true;
 }
 
 void Hub::OnCheckpoint() {

@@ -3,6 +3,7 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -39,14 +40,15 @@ class Hub final : public StoreListener {
 
   class Subscription;
 
-  // `store` must outlive it. The caller has the store tell it of changes, and calls Refresh now and then as
-  // well.
+  // `store` must outlive it. The caller makes it the store's listener, and calls Refresh now and then.
   Hub(Store& store, Options options) : store_(store), options_(std::move(options)) {}
 
   // Moves to the store's latest checkpoint.
   Status Refresh();
 
+  void OnCommit(const Commit& commit) override;
   void OnCheckpoint() override;
+  void OnReconnect() override;
   void OnWriteCheckpoints(std::span<const ClientId> clients) override;
 
   Store& store() { return store_; }
@@ -57,6 +59,9 @@ class Hub final : public StoreListener {
   template <typename Key>
   using Index = std::set<std::pair<Key, Subscription*>>;
 
+  Status ReadLatest();
+  // False if `commit` alone does not tell what has changed.
+  bool FollowDirectly(const Commit& commit);
   Result<Changes> ReadChanges(Snapshot& snapshot, StreamId stream, OpId from, OpId to);
   void Publish(std::shared_ptr<const View> view, const Changes& changes);
 
@@ -65,6 +70,8 @@ class Hub final : public StoreListener {
   LineCache lines_;
 
   std::mutex refresh_mutex_;  // Held across reads of the store, unlike the next. `view_` changes under both.
+  std::atomic<uint64_t> refreshes_begun_ = 0;
+  uint64_t last_good_refresh_ = 0;
   std::mutex mutex_;
   std::shared_ptr<const View> view_;
   Index<ClientId> clients_;

@@ -159,7 +159,7 @@ TEST_P(SessionTest, SlowAndReconnectingClientsOnlyEverCompleteRealStates) {
   std::mt19937_64 random(7);
   history_.Commit();
   const std::array clients = {&Connect("u0"), &Connect("u1")};
-  for (uint64_t round = 0; round < SeedCount(200) && !HasFailure(); ++round) {
+  for (uint64_t round = 0; round < 200 && !HasFailure(); ++round) {
     history_.Scribble(random, 3);
     for (TestClient* client : clients) {
       if (random() % 10 == 0) client->Connect(hub_);

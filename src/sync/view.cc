@@ -1,7 +1,5 @@
 #include "sync/view.h"
 
-#include "store/chunk.h"
-
 namespace sakia {
 namespace {
 
@@ -28,14 +26,22 @@ Result<std::shared_ptr<const ServedConfig>> ServedConfig::Load(Snapshot& snapsho
   return std::make_shared<const ServedConfig>(std::move(served));
 }
 
+Status View::CheckReachedBy(const StreamRecord& serving) const {
+  if (std::tie(serving.id, serving.checkpoint.op) >= std::tie(config_->stream, checkpoint_.op)) return {};
+  return Error(Code::kUnavailable,
+               "the storage is behind a checkpoint that it once had. If it was restored from a backup, "
+               "restart Sakia.");
+}
+
 Status ViewReader::Open() {
   if (snapshot_) return {};
-  SAKIA_ASSIGN(auto snapshot, store_.Read());
+  SAKIA_ASSIGN(auto snapshot, in_bulk_ ? store_.ReadInBulk() : store_.Read());
   SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
   const StreamRecord* serving = ServingStream(streams);
   if (serving == nullptr || serving->active != view_.config()->id) {
     return Error(Code::kStale, "another sync config has taken over");
   }
+  SAKIA_TRY(view_.CheckReachedBy(*serving));
   snapshot_ = std::move(snapshot);
   return {};
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "rules/plan.h"
+#include "store/chunk.h"
 #include "store/store.h"
 
 namespace sakia {
@@ -32,20 +33,42 @@ struct BucketSummary {
   OpId compacted_through{};
 };
 
+// What the commit that made a checkpoint appended to one bucket.
+struct BucketTail {
+  OpId after() const { return chunks.front().after; }
+
+  BucketTotals totals;  // Through its last op.
+  uint64_t ops = 0;
+  std::vector<Chunk> chunks;
+};
+
 // Safe to share between threads.
 class View {
  public:
-  View(std::shared_ptr<const ServedConfig> config, Checkpoint checkpoint)
-      : config_(std::move(config)), checkpoint_(std::move(checkpoint)) {}
+  using Tails = boost::unordered_flat_map<BucketId, BucketTail>;
+
+  View(std::shared_ptr<const ServedConfig> config, Checkpoint checkpoint, Tails tails = {})
+      : config_(std::move(config)), checkpoint_(std::move(checkpoint)), tails_(std::move(tails)) {}
 
   const std::shared_ptr<const ServedConfig>& config() const { return config_; }
   const Checkpoint& checkpoint() const { return checkpoint_; }
+
+  // kUnavailable if `serving` was read from an older state of the store, as a deposed primary may give.
+  Status CheckReachedBy(const StreamRecord& serving) const;
+
+  // All of the bucket's ops past `after`, if the writer handed them over. They are as first written, so no
+  // compaction can overtake them.
+  const BucketTail* TailAfter(const BucketId& bucket, OpId after) const {
+    const auto found = tails_.find(bucket);
+    return found != tails_.end() && found->second.after() == after ? &found->second : nullptr;
+  }
 
  private:
   friend class ViewReader;
 
   const std::shared_ptr<const ServedConfig> config_;
   const Checkpoint checkpoint_;
+  const Tails tails_;
   // So that a bucket is read once however many sessions have it.
   mutable std::mutex mutex_;
   mutable boost::unordered_flat_map<BucketId, BucketSummary> summaries_;
@@ -56,7 +79,8 @@ class View {
 // passed it or another config has taken over: move to a newer view.
 class ViewReader {
  public:
-  ViewReader(Store& store, const View& view) : store_(store), view_(view) {}
+  ViewReader(Store& store, const View& view, bool in_bulk = false)
+      : store_(store), view_(view), in_bulk_(in_bulk) {}
 
   const View& view() const { return view_; }
 
@@ -74,6 +98,7 @@ class ViewReader {
 
   Store& store_;
   const View& view_;
+  const bool in_bulk_;
   std::unique_ptr<Snapshot> snapshot_;
 };
 

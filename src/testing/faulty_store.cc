@@ -115,8 +115,8 @@ Result<StreamId> FaultyStore::CreateStream() {
   return Attempt([&] { return store_.CreateStream(); });
 }
 
-Result<Fence> FaultyStore::AcquireLease(StreamId stream, Duration duration) {
-  return Attempt([&] { return store_.AcquireLease(stream, duration); });
+Result<Fence> FaultyStore::AcquireLease(StreamId stream, Duration duration, Claim claim) {
+  return Attempt([&] { return store_.AcquireLease(stream, duration, claim); });
 }
 
 Result<OpId> FaultyStore::ReserveOpIds(const Fence& fence, uint64_t count) {

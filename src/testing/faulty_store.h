@@ -36,7 +36,7 @@ class FaultyStore final : public Store {
   void Listen(StoreListener* listener) override { store_.Listen(listener); }
   Result<Time> Now() override { return store_.Now(); }
   Result<StreamId> CreateStream() override;
-  Result<Fence> AcquireLease(StreamId stream, Duration duration) override;
+  Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim) override;
   Status RenewLease(const Fence& fence, Duration duration) override {
     return store_.RenewLease(fence, duration);
   }

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <set>
 
+#include "store/adapter.h"
+
 namespace sakia {
 namespace {
 
@@ -30,18 +32,13 @@ struct Parameter {
   std::string values;
 };
 
-struct ClientRecord {
-  WriteCheckpoint checkpoint;
-  std::optional<Time> expires_from;
-};
-
 struct State {
   uint64_t last_op = 0;
   uint64_t last_stream = 0;
   std::map<StreamId, Stream> streams;
   std::map<BucketId, Bucket> buckets;
   std::map<ParameterId, Parameter> parameters;
-  std::map<ClientId, ClientRecord> clients;
+  std::map<ClientId, StoredWriteCheckpoint> clients;
 };
 
 template <typename Map>
@@ -236,10 +233,10 @@ class MemoryStore final : public Store {
     return id;
   }
 
-  Result<Fence> AcquireLease(StreamId id, Duration duration) override {
+  Result<Fence> AcquireLease(StreamId id, Duration duration, Claim claim) override {
     const auto lock = Edit();
     SAKIA_ASSIGN(Stream* const stream, Fenced({id, Get(state_.streams, id).epoch}));
-    if (clock_.Now() < stream->lease_ends) return Error(Code::kFenced, "the lease is held");
+    if (claim == Claim::kOnceFree && clock_.Now() < stream->lease_ends) return LeaseHeld(id);
     stream->lease_ends = clock_.Now() + duration;
     return Fence{id, ++stream->epoch};
   }
@@ -266,7 +263,10 @@ class MemoryStore final : public Store {
     for (const ConfigRecord& config : commit.configs) stream->configs[config.id] = config;
     for (const TableRecord& table : commit.tables) stream->tables[table.id] = table;
     for (const TableId table : commit.dropped_tables) stream->tables.erase(table);
-    for (const auto& [row, state] : commit.rows) stream->rows[{row.table, std::string(row.key)}] = state;
+    for (const auto& [row, state, is_new] : commit.rows) {
+      const bool added = stream->rows.insert_or_assign({row.table, std::string(row.key)}, state).second;
+      SAKIA_CHECK(added || !is_new);
+    }
     std::erase_if(stream->rows, [](const auto& row) { return row.second.empty(); });
     for (const Commit::Append& append : commit.buckets) {
       Bucket& bucket = state_.buckets[append.bucket];
@@ -275,10 +275,11 @@ class MemoryStore final : public Store {
       bucket.head = append.head;
       for (const Chunk& chunk : append.chunks) bucket.chunks[chunk.last_op] = chunk;
     }
-    for (const auto& [id, values] : commit.parameters)
+    // It forgets `supersedes`, as a store may, so that compaction is tested both ways.
+    for (const auto& [id, values, supersedes] : commit.parameters)
       state_.parameters[id] = {fence.stream, std::string(values)};
     lock.unlock();
-    if (listener_ != nullptr) listener_->OnCheckpoint();
+    if (listener_ != nullptr) listener_->OnCommit(commit);
     return {};
   }
 
@@ -349,17 +350,13 @@ class MemoryStore final : public Store {
                                                      const Position& position) override {
     auto lock = Edit();
     std::vector<uint64_t> numbers;
-    std::vector<ClientId> clients;
-    for (const auto& [client, at_least] : requests) {
-      auto& [checkpoint, expires_from] = state_.clients[client];
-      if (!at_least || *at_least > checkpoint.number)
-        checkpoint = {at_least.value_or(checkpoint.number + 1), position};
-      expires_from = at_least ? std::optional(clock_.Now()) : std::nullopt;
-      numbers.push_back(checkpoint.number);
-      clients.push_back(client);
+    for (const WriteCheckpointRequest& request : requests) {
+      StoredWriteCheckpoint& stored = state_.clients[request.client];
+      stored.Apply(request, position, clock_.Now());
+      numbers.push_back(stored.checkpoint.number);
     }
     lock.unlock();
-    if (listener_ != nullptr) listener_->OnWriteCheckpoints(clients);
+    if (listener_ != nullptr) listener_->OnWriteCheckpoints(ClientsOf(requests));
     return numbers;
   }
 

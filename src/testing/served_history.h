@@ -19,6 +19,7 @@ inline TestClient::Check ChecksAgainst(const History& history, const std::string
 class ServedHistoryTest : public StoreTest {
  protected:
   ServedHistoryTest() { store_.Listen(&hub_); }
+  ~ServedHistoryTest() override { store_.Listen(nullptr); }
 
   TestClient MakeClient(const std::string& user) const { return {user, ChecksAgainst(history_, user)}; }
 

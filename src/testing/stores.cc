@@ -1,14 +1,49 @@
 #include "testing/stores.h"
 
+#include "postgres/connection.h"
+#include "postgres/test_server.h"
+#include "store/mongodb/mongodb_store.h"
+#include "store/postgres/postgres_store.h"
 #include "store/rocksdb/embedded_store.h"
 #include "testing/memory_store.h"
 
 namespace sakia {
 
-uint64_t SeedCount(uint64_t usual) {
-  const char* effort =
-      std::getenv("SAKIA_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe): no test sets variables.
-  return usual * (effort != nullptr ? std::stoull(effort) : 1);
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no test sets variables.
+  return value != nullptr ? value : "";
+}
+
+Status RunAsSuperuser(const std::string& sql) {
+  SAKIA_ASSIGN(const auto connection, postgres::Connection::Open(postgres::OptionsFromEnvironment(),
+                                                                 postgres::Purpose::kQueries, {}));
+  return connection->Execute(sql);
+}
+
+MongoOptions MongoDatabase(const std::string& name) {
+  return {
+      .uri = Variable("SAKIA_TEST_MONGODB"), .database = name, .bulk_read_preference = "secondaryPreferred"};
+}
+
+}  // namespace
+
+uint64_t SeedCount(std::string_view kind, uint64_t in_memory) {
+  const std::string effort = Variable("SAKIA_TEST_EFFORT");
+  const uint64_t usual = kind == "memory" ? in_memory : 1 + (in_memory / (kind == "embedded" ? 20 : 60));
+  return usual * (effort.empty() ? 1 : std::stoull(effort));
+}
+
+std::vector<std::string> SharedStoreKinds() {
+  if (Variable("SAKIA_TEST_MONGODB").empty()) return {"postgresql"};
+  return {"postgresql", "mongodb"};
+}
+
+std::vector<std::string> AllStoreKinds() {
+  std::vector<std::string> kinds = SharedStoreKinds();
+  kinds.insert(kinds.begin(), {"memory", "embedded"});
+  return kinds;
 }
 
 ScratchFolder::ScratchFolder()
@@ -19,7 +54,32 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-TestStore::TestStore(std::string_view kind)
-    : store(kind == "memory" ? MakeMemoryStore(clock) : Must(OpenEmbeddedStore(folder.path(), clock))) {}
+TestStore::TestStore(std::string kind)
+    : kind_(std::move(kind)), database_(fmt::format("store_{:x}", RandomNumber())) {
+  if (kind_ == "memory") {
+    store = MakeMemoryStore(clock);
+  } else if (kind_ == "embedded") {
+    store = Must(OpenEmbeddedStore(folder.path(), clock));
+  } else {
+    if (kind_ == "postgresql") Must(RunAsSuperuser("CREATE DATABASE " + database_));
+    store = OpenAgain();
+  }
+}
+
+TestStore::~TestStore() {
+  store.reset();
+  if (kind_ == "postgresql") {
+    EXPECT_OK(RunAsSuperuser(fmt::format("DROP DATABASE {} WITH (FORCE)", database_)));
+  } else if (kind_ == "mongodb") {
+    EXPECT_OK(DeleteMongoStore(MongoDatabase(database_)));
+  }
+}
+
+std::unique_ptr<Store> TestStore::OpenAgain() const {
+  if (kind_ == "mongodb") return Must(OpenMongoStore(MongoDatabase(database_), {.clock = &clock}));
+  PostgresOptions address = postgres::OptionsFromEnvironment();
+  address.database = database_;
+  return Must(OpenPostgresStore(address, {.clock = &clock}));
+}
 
 }  // namespace sakia

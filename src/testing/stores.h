@@ -25,17 +25,31 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// An empty store of the named kind, on a clock that only the test moves.
-struct TestStore {
-  explicit TestStore(std::string_view kind);
+// An empty store of the named kind, on a clock that only the test moves. It is deleted with this object.
+class TestStore {
+ public:
+  explicit TestStore(std::string kind);
+  ~TestStore();
+
+  // The same store, as another process would open it. Requires: it is a shared one.
+  std::unique_ptr<Store> OpenAgain() const;
 
   ManualClock clock;
   ScratchFolder folder;
   std::unique_ptr<Store> store;
+
+ private:
+  const std::string kind_;
+  const std::string database_;
 };
 
-// How many seeds a property test runs: `usual`, times SAKIA_TEST_EFFORT if that is set.
-uint64_t SeedCount(uint64_t usual);
+// Those that processes can share. MongoDB is left out unless SAKIA_TEST_MONGODB names a replica set.
+std::vector<std::string> SharedStoreKinds();
+std::vector<std::string> AllStoreKinds();
+
+// How many seeds a property test runs on a kind of store, times SAKIA_TEST_EFFORT if that is set. The
+// algorithms are the same on all, so the slower stores get fewer.
+uint64_t SeedCount(std::string_view kind, uint64_t in_memory);
 
 // Derive a suite from this, and run it with SAKIA_TEST_ON_EVERY_STORE(Suite).
 class StoreTest : public ::testing::TestWithParam<std::string> {
@@ -47,8 +61,8 @@ class StoreTest : public ::testing::TestWithParam<std::string> {
   Store& store_ = *owner_.store;
 };
 
-#define SAKIA_TEST_ON_EVERY_STORE(suite)                                           \
-  INSTANTIATE_TEST_SUITE_P(Stores, suite, ::testing::Values("memory", "embedded"), \
+#define SAKIA_TEST_ON_EVERY_STORE(suite)                                        \
+  INSTANTIATE_TEST_SUITE_P(Stores, suite, ::testing::ValuesIn(AllStoreKinds()), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace sakia

@@ -41,8 +41,9 @@ export async function request(server, route, { claims, body, headers } = {}) {
  * @param {Server} server
  * @param {Record<string, unknown>} claims
  * @param {object} fields
+ * @param {boolean} patient Also retries while the server fails.
  */
-export function openStream(server, claims, fields = {}, seconds = PATIENCE_SECONDS) {
+export function openStream(server, claims, fields = {}, seconds = PATIENCE_SECONDS, patient = false) {
   let refusal = '';
   return eventually(() => `a sync stream: ${refusal}`, async () => {
     server.process.assertRunning();
@@ -50,7 +51,7 @@ export function openStream(server, claims, fields = {}, seconds = PATIENCE_SECON
       .catch((error) => void (refusal = error.message));
     if (!response || response.statusCode === 200) return response;
     refusal = `HTTP ${response.statusCode} ${await text(response)}`;
-    if (!refusal.includes('PSYNC_S2302')) throw new Error(refusal);
+    if (!refusal.includes('PSYNC_S2302') && !(patient && response.statusCode === 500)) throw new Error(refusal);
     return undefined;
   }, seconds);
 }
@@ -74,6 +75,8 @@ export class Client extends Replica {
   violation;
   /** Whether the server has ended or cut the stream. */
   ended = false;
+  /** Whether the server may fail a stream, as it does when its storage goes away. */
+  expectsOutages = false;
   #events = new EventEmitter();
 
   /**
@@ -100,7 +103,7 @@ export class Client extends Replica {
         include_defaults,
         subscriptions: subscriptions.map((given) => ({ parameters: null, override_priority: null, ...given })),
       },
-    }, this.seconds);
+    }, this.seconds, this.expectsOutages);
     this.response = response;
     this.ended = false;
 
@@ -176,6 +179,7 @@ export class Client extends Replica {
     if (this.violation) return;
     try {
       const line = JSON.parse(json);
+      if (line.error && this.expectsOutages) return;
       this.apply(line);
       this.options.onLine?.(line, this);
     } catch (error) {

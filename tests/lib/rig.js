@@ -4,12 +4,14 @@ import { Client } from './client.js';
 import { Cluster } from './postgres.js';
 import { Relay } from './relay.js';
 import { Server } from './server.js';
+import { createStorage } from './storage.js';
 import { KEY } from './token.js';
 
 /**
  * @import { TestContext } from 'node:test'
  * @import { ClientOptions } from './client.js'
  * @import { Database } from './postgres.js'
+ * @import { Storage } from './storage.js'
  */
 
 export const PUBLISH_ALL = 'CREATE PUBLICATION powersync FOR ALL TABLES;';
@@ -55,9 +57,21 @@ export class Rig {
     return this.#cleanUp.use(await Relay.create(this.source.uri));
   }
 
-  /** A server that is neither configured nor started. */
-  async server(sourceUri = this.source.uri) {
-    const server = this.#cleanUp.use(await Server.create(sourceUri, Cluster.shared()));
+  /**
+   * Has `resource` disposed of when the test ends.
+   * @template {AsyncDisposable} T
+   * @param {T} resource
+   */
+  use(resource) {
+    return this.#cleanUp.use(resource);
+  }
+
+  /**
+   * A server that is neither configured nor started.
+   * @param {Storage} [storage] By default a new one.
+   */
+  async server(sourceUri = this.source.uri, storage = undefined) {
+    const server = this.use(await Server.create(sourceUri, storage ?? this.use(await createStorage())));
     this.defer(async () => {
       if (!Reflect.get(this.#test, 'passed')) return this.#test.diagnostic(`server log:\n${server.log.slice(-4000)}`);
       if (server.started) await server.stop();

@@ -1,5 +1,5 @@
-// One server under test, with its own folder, port, config files and storage.
-import { execFileSync, spawn } from 'node:child_process';
+// One server under test, with its own folder, port and config files.
+import { spawn } from 'node:child_process';
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
@@ -9,38 +9,10 @@ import path from 'node:path';
 import { AUDIENCE, KEY } from './token.js';
 import { PATIENCE_SECONDS, eventually } from './wait.js';
 
-/** @import { Cluster, Database } from './postgres.js' */
+/** @import { Storage } from './storage.js' */
 
 /** Any program that takes the service's commands and config file. */
 const PROGRAM = path.resolve(process.env.SAKIA_TEST_SERVER ?? path.join(import.meta.dirname, '../../build/sakia'));
-export const STORAGE_KIND = process.env.SAKIA_TEST_STORAGE ?? 'embedded';
-
-/**
- * @typedef {object} Storage
- * @property {Record<string, string>} config The `storage` section.
- * @property {() => Promise<number>} bytes
- * @property {Database} [database] To be dropped with the server.
- */
-
-/** @type {Record<string, (folder: string, cluster: Cluster) => Promise<Storage>>} */
-const STORAGES = {
-  async embedded(folder) {
-    const data = path.join(folder, 'data');
-    return {
-      config: { type: 'embedded', path: data },
-      bytes: async () => parseInt(execFileSync('du', ['-sk', data], { encoding: 'utf8' })) * 1024,
-    };
-  },
-  async postgresql(_, cluster) {
-    const database = await cluster.createDatabase();
-    return {
-      config: { type: 'postgresql', uri: database.uri.href, sslmode: 'disable' },
-      bytes: async () => Number(await database.sql('SELECT pg_database_size(current_database())')),
-      database,
-    };
-  },
-};
-
 /** @type {Set<number>} */
 const triedPorts = new Set();
 
@@ -96,6 +68,11 @@ export class Process {
   }
 
   /** @param {NodeJS.Signals} signal */
+  signal(signal) {
+    this.#child.kill(signal);
+  }
+
+  /** @param {NodeJS.Signals} signal */
   stop(signal = 'SIGTERM') {
     this.#child.kill(signal);
     return this.exit();
@@ -133,13 +110,11 @@ export class Server {
 
   /**
    * @param {URL} sourceUri
-   * @param {Cluster} cluster Holds the storage, if that is in Postgres.
+   * @param {Storage} storage
    */
-  static async create(sourceUri, cluster, storageKind = STORAGE_KIND) {
-    const createStorage = STORAGES[storageKind];
-    if (!createStorage) throw new Error(`unknown storage ${storageKind}: use one of ${Object.keys(STORAGES)}`);
+  static async create(sourceUri, storage) {
     const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sakia-server.'));
-    return new Server(sourceUri, folder, await freePort(), await createStorage(folder, cluster));
+    return new Server(sourceUri, folder, await freePort(), storage);
   }
 
   /**
@@ -203,9 +178,9 @@ export class Server {
   }
 
   /** Returns at once; clients wait until it serves. */
-  start() {
+  start(runner = 'unified') {
     this.started = true;
-    this.#process = this.spawn('start', '-c', this.configFile);
+    this.#process = this.spawn('start', '-c', this.configFile, '-r', runner);
     return this;
   }
 
@@ -244,7 +219,6 @@ export class Server {
 
   async [Symbol.asyncDispose]() {
     await Promise.all(this.processes.map((run) => run.stop('SIGKILL')));
-    await this.storage.database?.[Symbol.asyncDispose]();
     fs.rmSync(this.folder, { recursive: true });
   }
 }

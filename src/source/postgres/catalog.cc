@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/hash.h"
-#include "source/postgres/sql.h"
+#include "postgres/sql.h"
 #include "source/postgres/utf8.h"
 #include "source/postgres/wal.h"
 
@@ -216,7 +216,7 @@ Result<Catalog> CatalogReader::Read(Connection& connection) {
 
     CatalogRequest needed{.names = true};
     for (const auto& [oid, name] : facts.names) {
-      if (selection_.WantsTable(name)) needed.tables.insert(oid);
+      if (IsWanted(selection_, name)) needed.tables.insert(oid);
     }
     const auto wanted = [&](Oid oid) { return needed.tables.contains(oid); };
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "postgres/connection.h"
 #include "source/postgres/catalog_facts.h"
-#include "source/postgres/connection.h"
 #include "source/postgres/table.h"
 #include "source/source.h"
 

@@ -1,6 +1,6 @@
 #include "source/postgres/catalog_facts.h"
 
-#include "source/postgres/sql.h"
+#include "postgres/sql.h"
 #include "source/postgres/wal.h"
 
 namespace sakia::postgres {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "source/postgres/connection.h"
+#include "postgres/connection.h"
 #include "source/postgres/table.h"
 #include "source/postgres/types.h"
 

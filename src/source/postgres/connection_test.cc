@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <future>
 
-#include "source/postgres/errors.h"
+#include "postgres/errors.h"
 #include "source/postgres/test_relay.h"
 #include "source/postgres/testing.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "postgres/sql.h"
 #include "source/postgres/row_decoder.h"
-#include "source/postgres/sql.h"
 
 namespace sakia::postgres {
 namespace {

@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string_view>
 
-#include "source/postgres/pool.h"
+#include "postgres/pool.h"
 #include "source/postgres/wal.h"
 #include "source/source.h"
 

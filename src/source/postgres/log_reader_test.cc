@@ -40,8 +40,8 @@ class LogReaderTest : public PostgresTest {
     PostgresOptions through = options;
     through.port = port;
     pool_.emplace(options);
-    log = Must(OpenLogReader(Must(Connection::Open(through, Connection::Mode::kReplication, {})), *pool_,
-                             selection, slot, ToLsn(start), {},
+    log = Must(OpenLogReader(Must(Connection::Open(through, Purpose::kReplication, {})), *pool_, selection,
+                             slot, ToLsn(start), {},
                              {.confirm = Duration(0), .heartbeat = Duration(20), .answer = Duration(1500)}));
     Describe();
   }

@@ -232,7 +232,7 @@ void PgoutputDecoder::Gather(const Relation& relation, std::span<const Field> tu
 
 void PgoutputDecoder::Bind(Relation& relation) const {
   relation.bound = true;
-  relation.wanted = selection_.WantsTable(relation.name);
+  relation.wanted = IsWanted(selection_, relation.name);
   const auto found = tables_.find(relation.oid);
   const bool fits = relation.wanted && found != tables_.end() && Fit(TableOf(found->second), relation);
   relation.table = fits ? found->second : nullptr;

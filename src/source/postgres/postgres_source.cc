@@ -2,11 +2,11 @@
 
 #include <mutex>
 
+#include "postgres/errors.h"
+#include "postgres/pool.h"
 #include "source/postgres/catalog.h"
-#include "source/postgres/errors.h"
 #include "source/postgres/fetch.h"
 #include "source/postgres/log_reader.h"
-#include "source/postgres/pool.h"
 #include "source/postgres/slots.h"
 #include "source/postgres/table_copy.h"
 
@@ -43,7 +43,7 @@ struct Sender {
   std::string identity;
 
   static Result<Sender> Open(const PostgresOptions& options, const std::stop_token& stop) {
-    SAKIA_ASSIGN(auto connection, Connection::Open(options, Connection::Mode::kReplication, stop));
+    SAKIA_ASSIGN(auto connection, Connection::Open(options, Purpose::kReplication, stop));
     const Result<Rows> system = connection->Query("IDENTIFY_SYSTEM");
     if (connection->sqlstate() == sqlstate::kSyntaxError)
       return PoolerError("replication commands are refused");

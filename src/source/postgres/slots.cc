@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "source/postgres/errors.h"
-#include "source/postgres/sql.h"
+#include "postgres/errors.h"
+#include "postgres/sql.h"
 
 namespace sakia::postgres {
 namespace {

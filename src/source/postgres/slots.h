@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "source/postgres/pool.h"
+#include "postgres/pool.h"
 #include "source/postgres/wal.h"
 
 namespace sakia::postgres {

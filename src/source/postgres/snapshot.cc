@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "base/log.h"
+#include "postgres/errors.h"
+#include "postgres/sql.h"
 #include "source/postgres/catalog.h"
-#include "source/postgres/errors.h"
 #include "source/postgres/row_decoder.h"
-#include "source/postgres/sql.h"
 
 namespace sakia::postgres {
 namespace {

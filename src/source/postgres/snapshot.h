@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <string>
 
-#include "source/postgres/pool.h"
+#include "postgres/pool.h"
 #include "source/postgres/table.h"
 #include "source/postgres/visibility.h"
 #include "source/postgres/wal.h"

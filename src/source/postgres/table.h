@@ -40,6 +40,11 @@ struct Table final : SourceTable {
   std::set<Oid> types;
 };
 
+// Never Sakia's own storage, which may share the database. A wildcard would otherwise sync every user's rows.
+inline bool IsWanted(const Selection& selection, const TableName& table) {
+  return (table.schema != "powersync" || !table.name.starts_with("sakia_")) && selection.WantsTable(table);
+}
+
 // Requires a description that this source made.
 inline const Table& AsTable(const SourceTable& table) { return dynamic_cast<const Table&>(table); }
 

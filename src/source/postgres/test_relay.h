@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "postgres/system.h"
 #include "source/postgres/postgres_source.h"
-#include "source/postgres/system.h"
 
 struct ssl_ctx_st;
 

@@ -1,7 +1,5 @@
 #include "source/postgres/testing.h"
 
-#include <libpq-fe.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -10,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "base/json_writer.h"
+#include "postgres/test_server.h"
 #include "source/postgres/slots.h"
 
 namespace sakia::postgres {
@@ -22,24 +21,6 @@ constexpr std::chrono::seconds kLongTime{60};
 std::string ShowKey(std::string_view key) {
   const bool printable = std::ranges::all_of(key, [](char c) { return c >= ' ' && c <= '~'; });
   return printable ? std::string(key) : "#";
-}
-
-PostgresOptions OptionsFromEnvironment() {
-  const char* const uri =
-      std::getenv("SAKIA_TEST_POSTGRES");  // NOLINT(concurrency-mt-unsafe): no threads yet.
-  PQconninfoOption* const parsed = uri ? PQconninfoParse(uri, nullptr) : nullptr;
-  if (!parsed) throw std::runtime_error("set SAKIA_TEST_POSTGRES to a superuser's URI, as scripts/test does");
-  std::map<std::string, std::string> given = {{"dbname", "postgres"}};
-  for (const PQconninfoOption* option = parsed; option->keyword; ++option) {
-    if (option->val) given[option->keyword] = option->val;
-  }
-  PQconninfoFree(parsed);
-  return {.host = given.at("host"),
-          .port = static_cast<uint16_t>(std::stoi(given.at("port"))),
-          .database = given.at("dbname"),
-          .user = given.at("user"),
-          .password = given["password"],
-          .tls = PostgresOptions::Tls::kDisable};
 }
 
 }  // namespace
@@ -125,7 +106,7 @@ Status RecordingSink::OnCursor(std::string_view cursor, double fraction_done) {
 
 void PostgresTest::SetUp() {
   superuser_ = OptionsFromEnvironment();
-  server_ = Must(Connection::Open(superuser_, Connection::Mode::kQueries, {}));
+  server_ = Must(Connection::Open(superuser_, Purpose::kQueries, {}));
   role = superuser_.database = fmt::format("sakia_test_{:x}", RandomNumber());
   options = superuser_;
   NewDatabase();
@@ -156,7 +137,7 @@ void PostgresTest::NewDatabase(const std::string& with) {
 }
 
 std::unique_ptr<Connection> PostgresTest::Open() const {
-  auto connection = Must(Connection::Open(superuser_, Connection::Mode::kQueries, {}));
+  auto connection = Must(Connection::Open(superuser_, Purpose::kQueries, {}));
   Must(connection->Execute("SET search_path = public; SET application_name = test"));
   return connection;
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/testing.h"
-#include "source/postgres/connection.h"
+#include "postgres/connection.h"
 #include "source/postgres/postgres_source.h"
 
 namespace sakia::postgres {

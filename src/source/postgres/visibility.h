@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "source/postgres/sql.h"
+#include "postgres/sql.h"
 
 namespace sakia::postgres {
 

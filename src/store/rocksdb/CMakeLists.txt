@@ -1,4 +1,5 @@
 sakia_library(embedded_store
   SOURCES database.cc embedded_snapshot.cc embedded_store.cc folder.cc
   PUBLIC sakia_store
-  PRIVATE RocksDB::rocksdb-shared)
+  # Static, because the shared library pays for a call on each of its many thread-local counters.
+  PRIVATE RocksDB::rocksdb)

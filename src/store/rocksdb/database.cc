@@ -38,6 +38,9 @@ rocksdb::DBOptions DatabaseOptions() {
   options.max_total_wal_size = 32 * kMiB;  // Bounds the replay after a crash.
   options.max_manifest_file_size = 16 * kMiB;
   options.max_background_jobs = 3;
+  // Merging files can wait for a free core. If it falls far behind, writes slow down and so free one.
+  options.env->LowerThreadPoolCPUPriority(rocksdb::Env::LOW, rocksdb::CpuPriority::kLow)
+      .PermitUncheckedError();
   options.max_file_opening_threads = 1;
   options.bytes_per_sync = kMiB;  // Or a commit's sync may queue behind a whole table file.
   options.info_log_level = rocksdb::InfoLogLevel::WARN_LEVEL;
@@ -58,6 +61,7 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, const std::shared_ptr<
   if (family == Family::kRows || family == Family::kHeads) {
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.partition_filters = true;
+    table.pin_l0_filter_and_index_blocks_in_cache = true;  // A point read consults every one of these files.
   }
 
   rocksdb::ColumnFamilyOptions options;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/adapter.h"
 #include "store/chunk.h"
 
 namespace sakia::embedded {
@@ -16,7 +17,7 @@ Result<std::vector<StreamRecord>> EmbeddedSnapshot::Streams() {
 
 Result<ConfigRecord> EmbeddedSnapshot::Config(StreamId stream, ConfigId config) {
   SAKIA_ASSIGN(ConfigRecord record, GetRecord<ConfigRecord>(Key(kConfigs, stream, config)));
-  if (record.id != config) return Error(Code::kStale, "sync config {} is no longer stored", Number(config));
+  if (record.id != config) return ConfigGone(config);
   return record;
 }
 
@@ -144,7 +145,7 @@ Result<std::vector<std::vector<std::string>>> EmbeddedSnapshot::Lookups(std::spa
       if (row == settled_row || Newest(ReadId<OpId>(key)) > through) continue;
       settled_row = row;
       if (scan.value().empty()) continue;
-      if (++found > limit) return Error(Code::kLimit, "more than {} lookup results", limit);
+      if (++found > limit) return TooManyResults(limit);
       values.emplace_back(scan.value());
     }
     SAKIA_TRY(scan.status());
@@ -166,7 +167,9 @@ Result<std::vector<ParameterChange>> EmbeddedSnapshot::ScanParameters(StreamId s
     const auto op = ReadId<OpId>(key);
     if (op > through) break;
     ByteReader value(scan.value());
-    changes.push_back({{ReadId<LookupId>(value), ReadDigest(value), op}, value.Fixed<uint8_t>() != 0});
+    const ParameterId id{ReadId<LookupId>(value), ReadDigest(value), op};
+    const auto flags = value.Fixed<uint8_t>();
+    changes.push_back({id, (flags & kTombstoneFlag) != 0, (flags & kSupersedesFlag) != 0});
   }
   SAKIA_TRY(scan.status());
   return changes;
@@ -197,7 +200,7 @@ Result<bool> EmbeddedSnapshot::HasParameters(std::span<const ParameterHistory> h
 
 Result<WriteCheckpoint> EmbeddedSnapshot::WriteCheckpointOf(const ClientId& client) {
   SAKIA_ASSIGN(auto stored, GetRecord<StoredWriteCheckpoint>(Key(kWriteCheckpoints, client.digest)));
-  return std::get<WriteCheckpoint>(std::move(stored));
+  return std::move(stored.checkpoint);
 }
 
 }  // namespace sakia::embedded

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "store/adapter.h"
 #include "store/rocksdb/embedded_snapshot.h"
 #include "store/rocksdb/folder.h"
 
@@ -32,12 +33,12 @@ void AddAppends(StreamId stream, std::span<const Commit::Append> appends, Mutati
 void AddParameters(StreamId stream, std::span<const ParameterEntry> entries, Mutations& out) {
   Key key(kParameters);
   std::string change;
-  for (const auto& [id, values] : entries) {
+  for (const auto& [id, values, supersedes] : entries) {
     out.PutBorrowed(key.Assign(kParameters, id.lookup, id.row, Newest(id.op)), values);
     change.clear();
     AppendPart(change, id.lookup);
     AppendPart(change, id.row);
-    change.push_back(values.empty() ? 1 : 0);
+    AppendFixed<uint8_t>(change, (values.empty() ? kTombstoneFlag : 0) | (supersedes ? kSupersedesFlag : 0));
     out.Put(key.Assign(kParametersByOp, stream, id.op), change);
   }
 }
@@ -50,7 +51,7 @@ Mutations MutationsOf(const Commit& commit) {
   for (const TableRecord& table : commit.tables) out.Put(Key(kTables, stream, table.id), EncodeRecord(table));
   for (const TableId table : commit.dropped_tables) out.Delete(Key(kTables, stream, table));
   Key key(kRows);
-  for (const auto& [row, state] : commit.rows) {
+  for (const auto& [row, state, is_new] : commit.rows) {
     key.Assign(kRows, stream, row.table, row.key);
     if (state.empty()) {
       out.Delete(key);
@@ -118,10 +119,9 @@ class EmbeddedStore final : public Store {
     return id;
   }
 
-  Result<Fence> AcquireLease(StreamId stream, Duration duration) override {
+  Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim) override {
     SAKIA_ASSIGN(const LockedSlot slot, LockSlot(stream));
-    if (clock_.Now() < slot->lease_ends)
-      return Error(Code::kFenced, "another job holds stream {}", Number(stream));
+    if (claim == Claim::kOnceFree && clock_.Now() < slot->lease_ends) return LeaseHeld(stream);
     // Read afresh, in case the last holder's final write landed but reported a failure.
     SAKIA_ASSIGN(const auto stored,
                  EmbeddedSnapshot(*database_).GetRecord<StoredStream>(Key(kStreams, stream)));
@@ -151,18 +151,12 @@ class EmbeddedStore final : public Store {
   Status Write(const Fence& fence, const Commit& commit) override {
     SAKIA_CHECK(commit.stream.id == fence.stream);
     Mutations out = MutationsOf(commit);
-    bool announce = false;
     {
       SAKIA_ASSIGN(const LockedSlot slot, LockSlot(fence));
-      if (slot->record.resume != commit.previous_resume) {
-        return Error(Code::kStale, "stream {} has moved on since this commit was prepared",
-                     Number(fence.stream));
-      }
-      announce =
-          slot->record.checkpoint != commit.stream.checkpoint || slot->record.active != commit.stream.active;
+      if (slot->record.resume != commit.previous_resume) return ResumePointMoved(fence.stream);
       SAKIA_TRY(SaveStream(*slot.slot, commit.stream, out));
     }
-    if (announce && listener_ != nullptr) listener_->OnCheckpoint();
+    if (listener_ != nullptr) listener_->OnCommit(commit);
     return {};
   }
 
@@ -264,9 +258,7 @@ class EmbeddedStore final : public Store {
   Result<std::vector<uint64_t>> SaveWriteCheckpoints(std::span<const WriteCheckpointRequest> requests,
                                                      const Position& position) override {
     SAKIA_ASSIGN(std::vector<uint64_t> numbers, ApplyWriteCheckpoints(requests, position));
-    std::vector<ClientId> clients;
-    for (const WriteCheckpointRequest& request : requests) clients.push_back(request.client);
-    if (listener_ != nullptr) listener_->OnWriteCheckpoints(clients);
+    if (listener_ != nullptr) listener_->OnWriteCheckpoints(ClientsOf(requests));
     return numbers;
   }
 
@@ -309,9 +301,7 @@ class EmbeddedStore final : public Store {
 
   Result<LockedSlot> LockSlot(const Fence& fence) {
     SAKIA_ASSIGN(LockedSlot slot, LockSlot(fence.stream));
-    if (slot->epoch != fence.epoch) {
-      return Error(Code::kFenced, "another job has taken over stream {}", Number(fence.stream));
-    }
+    if (slot->epoch != fence.epoch) return LeaseLost(fence.stream);
     return slot;
   }
 
@@ -327,10 +317,7 @@ class EmbeddedStore final : public Store {
   Result<bool> AddPurge(StreamId stream, Mutations& out) {
     EmbeddedSnapshot now(*database_);
     SAKIA_ASSIGN(const auto configs, now.ListRecords<ConfigRecord>(Key(kConfigs, stream)));
-    std::set<DefinitionId> definitions;
-    for (const ConfigRecord& config : configs) {
-      for (const DefinitionRecord& definition : config.definitions) definitions.insert(definition.id);
-    }
+    const std::set<DefinitionId> definitions = DefinitionsOf(configs);
 
     size_t count = 0;
     for (const DefinitionId definition : definitions) {
@@ -366,25 +353,23 @@ class EmbeddedStore final : public Store {
     EmbeddedSnapshot now(*database_);
     std::map<Digest, Change> changes;
     std::vector<uint64_t> numbers;
-    for (const auto& [client, at_least] : requests) {
+    for (const WriteCheckpointRequest& request : requests) {
+      const ClientId& client = request.client;
       const auto [entry, first] = changes.try_emplace(client.digest);
       if (first) {
         SAKIA_ASSIGN(entry->second.before,
                      now.GetRecord<StoredWriteCheckpoint>(Key(kWriteCheckpoints, client.digest)));
         entry->second.after = entry->second.before;
       }
-      auto& [record, written] = entry->second.after;
-      const uint64_t number = at_least.value_or(record.number + 1);
-      if (number > record.number) record = {number, position};
-      written = at_least ? std::optional(clock_.Now()) : std::nullopt;
-      numbers.push_back(record.number);
+      entry->second.after.Apply(request, position, clock_.Now());
+      numbers.push_back(entry->second.after.checkpoint.number);
     }
 
     Mutations out;
     for (const auto& [client, change] : changes) {
       out.Put(Key(kWriteCheckpoints, client), EncodeRecord(change.after));
-      const std::optional<Time>& old_time = std::get<1>(change.before);
-      const std::optional<Time>& new_time = std::get<1>(change.after);
+      const std::optional<Time>& old_time = change.before.expires_from;
+      const std::optional<Time>& new_time = change.after.expires_from;
       if (old_time == new_time) continue;
       if (old_time) out.Delete(Key(kExpiries, *old_time, client));
       if (new_time) out.Put(Key(kExpiries, *new_time, client), {});
@@ -415,6 +400,18 @@ Result<std::unique_ptr<Store>> OpenEmbeddedStore(const std::filesystem::path& fo
   auto store = std::make_unique<embedded::EmbeddedStore>(std::move(lock), std::move(database), clock);
   SAKIA_TRY(store->LoadStreams());
   return store;
+}
+
+Status DeleteEmbeddedStore(const std::filesystem::path& folder) {
+  SAKIA_ASSIGN(const embedded::FolderLock lock, embedded::FolderLock::Acquire(folder));
+  std::error_code error;
+  for (const char* entry : {"rocksdb", "staging", "control.sock", "FORMAT"}) {
+    std::filesystem::remove_all(folder / entry, error);
+    if (error)
+      return Error(Code::kMisconfigured, "cannot delete {}: {}", (folder / entry).string(), error.message());
+  }
+  std::filesystem::remove(folder, error);  // Unless it holds something else.
+  return {};
 }
 
 }  // namespace sakia

@@ -16,4 +16,7 @@ namespace sakia {
 // kMisconfigured: it cannot be written, or has a newer format. It is left untouched.
 Result<std::unique_ptr<Store>> OpenEmbeddedStore(const std::filesystem::path& folder, const Clock& clock);
 
+// Deletes the store's own files, and the folder if it holds no others. Fails as OpenEmbeddedStore does.
+Status DeleteEmbeddedStore(const std::filesystem::path& folder);
+
 }  // namespace sakia

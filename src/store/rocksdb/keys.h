@@ -5,9 +5,8 @@
 #include <string>
 #include <string_view>
 #include <tuple>
-#include <type_traits>
 
-#include "base/bytes.h"
+#include "store/keys.h"
 #include "store/records.h"
 
 namespace sakia::embedded {
@@ -39,43 +38,16 @@ inline constexpr Space kRows{Family::kRows, 'r'};                  // stream, ta
 inline constexpr Space kChunks{Family::kChunks, 'c'};              // bucket, last op -> chunk
 inline constexpr Space kHollowChunks{Family::kChunks, 'h'};        // bucket, last op -> chunk
 inline constexpr Space kParameters{Family::kParameters, 'v'};      // lookup, row, Newest(op) -> values
-inline constexpr Space kParametersByOp{Family::kParameters, 'o'};  // stream, op -> lookup, row, tombstone
+inline constexpr Space kParametersByOp{Family::kParameters, 'o'};  // stream, op -> lookup, row, flags
 
 // The lease's epoch, and the record.
 using StoredStream = std::tuple<uint64_t, StreamRecord>;
-// The record, and when it was written if it expires.
-using StoredWriteCheckpoint = std::tuple<WriteCheckpoint, std::optional<Time>>;
+// Bits of the last byte of a kParametersByOp value.
+inline constexpr uint8_t kTombstoneFlag = 1;
+inline constexpr uint8_t kSupersedesFlag = 2;
 
 // Sorts op ids newest first. It is its own inverse.
 constexpr OpId Newest(OpId op) { return OpId{~Number(op)}; }
-
-// Every part but text has a fixed width, and sorts as its bytes do.
-inline void AppendPart(std::string& out, std::string_view text) { out.append(text); }
-inline void AppendPart(std::string& out, const Digest& digest) { AppendDigest(out, digest); }
-inline void AppendPart(std::string& out, Time time) {
-  AppendFixed(out, static_cast<uint64_t>(time.time_since_epoch().count()));
-}
-template <typename Id>
-  requires std::is_enum_v<Id>
-void AppendPart(std::string& out, Id id) {
-  AppendFixed(out, Number(id));
-}
-template <typename Tag>
-void AppendPart(std::string& out, const KeyedId<Tag>& id) {
-  AppendPart(out, id.definition);
-  AppendPart(out, id.key);
-}
-
-template <typename Id>
-Id ReadId(ByteReader& in) {
-  if constexpr (std::is_enum_v<Id>) {
-    return Id{in.Fixed<uint64_t>()};
-  } else {
-    return {ReadId<DefinitionId>(in), ReadDigest(in)};
-  }
-}
-
-inline Time ReadTime(ByteReader& in) { return Time(Duration(in.Fixed<uint64_t>())); }
 
 // A key, or the prefix of many.
 struct Key {

@@ -1,4 +1,4 @@
-#include "source/postgres/sql.h"
+#include "postgres/sql.h"
 
 namespace sakia::postgres {
 namespace {

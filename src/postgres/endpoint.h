@@ -7,15 +7,21 @@
 #include <vector>
 
 #include "base/status.h"
-#include "source/postgres/postgres_source.h"
-#include "source/postgres/system.h"
+#include "postgres/options.h"
+#include "postgres/system.h"
 
 namespace sakia::postgres {
+
+enum class Purpose : uint8_t {
+  kQueries,  // Of a source.
+  kReplication,
+  kStorage,
+};
 
 class Endpoint {
  public:
   // Checks the options and looks the host up.
-  static Result<Endpoint> Resolve(const PostgresOptions& options, bool replication,
+  static Result<Endpoint> Resolve(const PostgresOptions& options, Purpose purpose,
                                   const std::stop_token& stop);
 
   // One libpq connection string for each of the host's addresses, and at least one. They hold the password,

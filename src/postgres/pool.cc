@@ -1,23 +1,18 @@
-#include "source/postgres/pool.h"
+#include "postgres/pool.h"
 
 namespace sakia::postgres {
-namespace {
-
-constexpr size_t kMostIdle = 4;
-
-}  // namespace
 
 void Pool::GiveBack::operator()(Connection* connection) const {
   std::unique_ptr<Connection> owned(connection);
   if (!owned->Reusable()) return;
   const std::lock_guard lock(pool->mutex_);
-  if (pool->idle_.size() < kMostIdle) pool->idle_.push_back(std::move(owned));
+  if (pool->idle_.size() < pool->options_.max_idle_connections) pool->idle_.push_back(std::move(owned));
 }
 
 Result<Pool::Lease> Pool::Take(const std::stop_token& stop, Duration patience) {
   std::unique_ptr<Connection> connection = TakeIdle();
   if (!connection) {
-    SAKIA_ASSIGN(connection, Connection::Open(options_, Connection::Mode::kQueries, stop));
+    SAKIA_ASSIGN(connection, Connection::Open(options_, purpose_, stop));
   }
   connection->Watch(stop, patience);
   return Lease(connection.release(), GiveBack{this});

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "source/postgres/connection.h"
+#include "postgres/connection.h"
 
 namespace sakia::postgres {
 
@@ -20,7 +20,8 @@ class Pool {
   // A connection that is given back broken, busy or inside a transaction is closed.
   using Lease = std::unique_ptr<Connection, GiveBack>;
 
-  explicit Pool(PostgresOptions options) : options_(std::move(options)) {}
+  explicit Pool(PostgresOptions options, Purpose purpose = Purpose::kQueries)
+      : options_(std::move(options)), purpose_(purpose) {}
 
   const PostgresOptions& options() const { return options_; }
 
@@ -33,6 +34,7 @@ class Pool {
   std::unique_ptr<Connection> TakeIdle();
 
   const PostgresOptions options_;
+  const Purpose purpose_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_;
 };

@@ -1,4 +1,4 @@
-#include "source/postgres/connection.h"
+#include "postgres/connection.h"
 
 #include <libpq-fe.h>
 #include <openssl/ssl.h>
@@ -12,8 +12,7 @@
 #include <system_error>
 
 #include "base/log.h"
-#include "source/postgres/endpoint.h"
-#include "source/postgres/errors.h"
+#include "postgres/errors.h"
 
 namespace sakia::postgres {
 namespace {
@@ -39,6 +38,12 @@ std::string_view Rows::Record::Text(const char* column) const {
   return PQgetvalue(result_, row_, index);
 }
 
+std::string_view Rows::Record::Bytes(int column) const {
+  return {PQgetvalue(result_, row_, column), static_cast<size_t>(PQgetlength(result_, row_, column))};
+}
+
+uint64_t Rows::affected() const { return std::strtoull(PQcmdTuples(result_.get()), nullptr, 10); }
+
 Connection::Connection(pg_conn* connection)
     : connection_(connection, PQfinish),
       message_(nullptr, PQfreemem),
@@ -48,7 +53,7 @@ Connection::Connection(pg_conn* connection)
 
 Connection::~Connection() {
   // The server notices a closed socket only when it next uses it, which a waiting statement does not.
-  if (streaming_ || PQtransactionStatus(connection_.get()) != PQTRANS_ACTIVE) return;
+  if (streaming_ || rolling_back_ || PQtransactionStatus(connection_.get()) != PQTRANS_ACTIVE) return;
   const std::shared_ptr<PGcancel> cancel(PQgetCancel(connection_.get()), PQfreeCancel);
   RunAside(
       [cancel] {
@@ -58,13 +63,15 @@ Connection::~Connection() {
       kCancelWait, {});
 }
 
-Result<std::unique_ptr<Connection>> Connection::Open(const PostgresOptions& options, Mode mode,
+Result<std::unique_ptr<Connection>> Connection::Open(const PostgresOptions& options, Purpose purpose,
                                                      const std::stop_token& stop) {
   const auto failure = [&](const Status& status) {
-    return status.WithContext(fmt::format("cannot connect to Postgres source \"{}\"", options.name));
+    return status.WithContext(purpose == Purpose::kStorage
+                                  ? "cannot connect to the Postgres storage"
+                                  : fmt::format("cannot connect to Postgres source \"{}\"", options.name));
   };
-  const bool replication = mode == Mode::kReplication;
-  const Result<Endpoint> endpoint = Endpoint::Resolve(options, replication, stop);
+  const bool replication = purpose == Purpose::kReplication;
+  const Result<Endpoint> endpoint = Endpoint::Resolve(options, purpose, stop);
   if (!endpoint.ok()) return failure(endpoint.status());
 
   Status status;
@@ -124,9 +131,12 @@ void Connection::Watch(std::stop_token stop, Duration patience) {
 
 int Connection::version() const { return PQserverVersion(connection_.get()); }
 
-bool Connection::Reusable() const {
-  // All that a server tells an idle session is that it is over.
+bool Connection::Reusable() {
+  // All that a server tells an idle session is that it is over. But a rollback's answer may be on its way.
   pollfd socket{.fd = PQsocket(connection_.get()), .events = POLLIN};
+  while (rolling_back_ && !failed_ && poll(&socket, 1, 0) > 0)
+    failed_ = PQconsumeInput(connection_.get()) == 0;
+  if (failed_ || rolling_back_) return !failed_;
   return PQtransactionStatus(connection_.get()) == PQTRANS_IDLE && poll(&socket, 1, 0) == 0;
 }
 
@@ -153,7 +163,10 @@ Status Connection::Prepare(const std::map<std::string, std::string>& sql_by_name
 Status Connection::Send(const std::string& sql) {
   sqlstate_.clear();
   if (stop_.stop_requested()) return Error(Code::kCancelled, "stopped");
-  if (PQsendQuery(connection_.get(), sql.c_str()) == 0) return Broken();
+  return PQsendQuery(connection_.get(), sql.c_str()) == 0 ? Broken() : Flush();
+}
+
+Status Connection::Flush() {
   while (const int unsent = PQflush(connection_.get())) {
     if (unsent < 0) return Broken();
     SAKIA_ASSIGN(const bool ready, Poll(POLLIN | POLLOUT, patience_));
@@ -186,14 +199,26 @@ Result<std::vector<Rows>> Connection::Finish() {
     } else if (kind == PGRES_COPY_IN) {  // The server has ended its half of a stream.
       break;
     } else if (kind != PGRES_COMMAND_OK && error.ok()) {
-      sqlstate_ = OrEmpty(PQresultErrorField(result, PG_DIAG_SQLSTATE));
-      error = sqlstate_.empty()
-                  ? Broken()
-                  : StatementError(sqlstate_, OrEmpty(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)));
+      error = ErrorOf(result);
     }
   }
   SAKIA_TRY(error);
   return all;
+}
+
+Status Connection::ErrorOf(const pg_result* result) {
+  sqlstate_ = OrEmpty(PQresultErrorField(result, PG_DIAG_SQLSTATE));
+  if (sqlstate_.empty()) return Broken();
+  return StatementError(sqlstate_, OrEmpty(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)));
+}
+
+std::vector<std::string> Connection::TakeNotifications() {
+  std::vector<std::string> payloads;
+  while (PGnotify* const notification = PQnotifies(connection_.get())) {
+    payloads.emplace_back(notification->extra);
+    PQfreemem(notification);
+  }
+  return payloads;
 }
 
 Result<bool> Connection::Receive(Duration timeout) {

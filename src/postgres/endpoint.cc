@@ -1,4 +1,4 @@
-#include "source/postgres/endpoint.h"
+#include "postgres/endpoint.h"
 
 #include <libpq-fe.h>
 #include <netdb.h>
@@ -20,17 +20,30 @@ using Keywords = std::map<std::string, std::string>;
 constexpr const char* kNoFile = "/dev/null/none";
 
 // These override the defaults of the server, database and role.
-constexpr const char* kSettings =
-    // Values are spelled as the decoder expects.
-    "-c DateStyle=ISO -c TimeZone=UTC -c extra_float_digits=3 -c bytea_output=hex "
+constexpr std::string_view kSettings =
     // Statements mean what they say, and fail rather than miss rows.
     "-c search_path=pg_catalog -c standard_conforming_strings=on -c array_nulls=on -c row_security=off "
+    // The server should notice if we vanish while holding a lock.
+    "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=6 "
+    "-c statement_timeout=0 -c jit=off -c max_parallel_workers_per_gather=0 -c "
+    "plan_cache_mode=force_generic_plan ";
+
+constexpr std::string_view kSourceSettings =
+    // Values are spelled as the decoder expects.
+    "-c DateStyle=ISO -c TimeZone=UTC -c extra_float_digits=3 -c bytea_output=hex "
     // Statements sent together share a snapshot, and a commit waits for no standby.
     "-c default_transaction_isolation=repeatable\\ read -c synchronous_commit=local "
-    // Our pauses are not failures, but the server should notice if we vanish while holding a lock.
-    "-c statement_timeout=0 -c lock_timeout=0 -c idle_in_transaction_session_timeout=0 "
-    "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=6 "
-    "-c jit=off -c max_parallel_workers_per_gather=0 -c plan_cache_mode=force_generic_plan";
+    // Our pauses are not failures.
+    "-c lock_timeout=0 -c idle_in_transaction_session_timeout=0";
+
+constexpr std::string_view kStorageSettings =
+    // A conditional write sees the latest row, and a commit is durable, on synchronous standbys too.
+    "-c default_transaction_isolation=read\\ committed -c synchronous_commit=on "
+    // A process that stalls inside a transaction must not hold others up for long.
+    "-c lock_timeout=30s -c idle_in_transaction_session_timeout=30s "
+    // A plan is made once, perhaps while its table is empty, and must suit any size.
+    "-c enable_seqscan=off -c enable_bitmapscan=off -c enable_hashjoin=off -c enable_mergejoin=off "
+    "-c enable_material=off -c enable_memoize=off -c work_mem=16MB -c client_min_messages=error";
 
 Status Check(const PostgresOptions& options) {
   // libpq would take these for a list of hosts or a Unix socket.
@@ -101,7 +114,7 @@ std::string ConnectionString(const Keywords& keywords) {
 
 }  // namespace
 
-Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, bool replication,
+Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpose,
                                    const std::stop_token& stop) {
   SAKIA_TRY(Check(options));
   Keywords keywords = {
@@ -111,10 +124,11 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, bool replicat
       {"user", options.user},
       {"password", options.password},
       {"passfile", kNoFile},
-      {"replication", replication ? "database" : "false"},
+      {"replication", purpose == Purpose::kReplication ? "database" : "false"},
       {"application_name", "sakia"},
       {"client_encoding", "UTF8"},
-      {"options", kSettings},
+      {"options",
+       std::string(kSettings).append(purpose == Purpose::kStorage ? kStorageSettings : kSourceSettings)},
       {"keepalives_idle", "30"},
       {"keepalives_interval", "10"},
       {"keepalives_count", "3"},

@@ -1,4 +1,4 @@
-#include "source/postgres/errors.h"
+#include "postgres/errors.h"
 
 #include <array>
 
@@ -6,7 +6,7 @@ namespace sakia::postgres {
 namespace {
 
 constexpr std::string_view kPoolerCure =
-    "Replication needs a direct connection: use the address of Postgres itself, not of a connection pooler";
+    "Sakia needs a direct connection: use the address of Postgres itself, not of a connection pooler";
 
 struct Diagnosis {
   std::string_view symptom;

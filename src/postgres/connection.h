@@ -12,10 +12,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/status.h"
-#include "source/postgres/postgres_source.h"
-#include "source/postgres/system.h"
+#include "postgres/endpoint.h"
+#include "postgres/system.h"
 
 struct pg_conn;
 struct pg_result;
@@ -42,6 +43,11 @@ class Rows {
       return number;
     }
 
+    // For the results of a Statement, which are binary.
+    std::string_view Bytes(int column) const;
+    uint64_t Bigint(int column) const { return ByteReader(Bytes(column)).Fixed<uint64_t>(); }
+    bool Boolean(int column) const { return ByteReader(Bytes(column)).Fixed<uint8_t>() != 0; }
+
    private:
     const pg_result* result_;
     int row_;
@@ -50,6 +56,9 @@ class Rows {
   explicit Rows(pg_result* result);
 
   bool empty() const { return records_.empty(); }
+  size_t size() const { return records_.size(); }
+  // How many rows it inserted, updated or deleted.
+  uint64_t affected() const;
   auto begin() const { return records_.begin(); }
   auto end() const { return records_.end(); }
   const Record& front() const {
@@ -62,15 +71,19 @@ class Rows {
   std::vector<Record> records_;
 };
 
+// Prepared on its first use on each connection.
+struct Statement {
+  const char* sql;                      // A constant: its address names it. It casts each parameter.
+  std::vector<std::string> parameters;  // In binary form, and not NULL.
+};
+
 // One thread at a time. Errors are kUnavailable, kMisconfigured or kCancelled.
 class Connection {
  public:
-  enum class Mode : uint8_t { kQueries, kReplication };
-
   static constexpr Duration kUsualPatience = std::chrono::seconds(60);
 
   // The session has the settings that endpoint.cc lists, whatever the database's defaults.
-  static Result<std::unique_ptr<Connection>> Open(const PostgresOptions& options, Mode mode,
+  static Result<std::unique_ptr<Connection>> Open(const PostgresOptions& options, Purpose purpose,
                                                   const std::stop_token& stop);
 
   // Cancels a statement that is still running.
@@ -82,7 +95,7 @@ class Connection {
   // As 150004 for 15.4.
   int version() const;
   // Whether it is outside any transaction and, as far as is known, still open.
-  bool Reusable() const;
+  bool Reusable();
   // Of the last statement's error, if the server reported one.
   std::string_view sqlstate() const { return sqlstate_; }
 
@@ -115,8 +128,28 @@ class Connection {
   // Sends a message up a replication stream, without waiting.
   Status SendMessage(std::string_view message);
 
+  // ---- Pipelines. Do not mix these with Send or the calls built on it, but for the very first statements.
+  // ----
+
+  // Runs them in one round trip and, unless they begin one of their own, in one transaction. Gives the rows
+  // of each. After an error the connection is not Reusable.
+  Result<std::vector<Rows>> Run(std::span<const Statement> statements);
+  // Ends the open transaction without waiting.
+  void Rollback();
+  // Runs `sql`, a COPY FROM STDIN, on `pieces`.
+  Status CopyIn(const std::string& sql, std::span<const std::string_view> pieces);
+
+  // The payloads of the notifications that have been received.
+  std::vector<std::string> TakeNotifications();
+
  private:
   explicit Connection(pg_conn* connection);
+
+  Status Flush();
+  Status ErrorOf(const pg_result* result);
+  Status Enqueue(const Statement& statement, std::vector<bool>& wanted);
+  Result<Rows> NextResult();
+  Status FinishRollback();
 
   Status Handshake(Duration timeout, bool replication);
   Status Configure();
@@ -134,6 +167,10 @@ class Connection {
   std::string sqlstate_;
   bool copying_ = false;
   bool streaming_ = false;
+
+  std::map<const char*, std::string> statement_names_;
+  bool rolling_back_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace sakia::postgres

@@ -1,0 +1,3 @@
+add_executable(compaction_bench compaction_bench.cc)
+target_link_libraries(compaction_bench PRIVATE sakia_compact sakia_embedded_store sakia_replicate sakia_sync)
+set_target_properties(compaction_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,73 @@
+// What the implementations of Store share, and their callers do not need.
+#pragma once
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace sakia {
+
+inline Status LeaseHeld(StreamId stream) {
+  return Error(Code::kFenced, "another job holds stream {}", Number(stream));
+}
+
+inline Status LeaseLost(StreamId stream) {
+  return Error(Code::kFenced, "another job has taken over stream {}", Number(stream));
+}
+
+inline Status ResumePointMoved(StreamId stream) {
+  return Error(Code::kStale, "stream {} has moved on since this commit was prepared", Number(stream));
+}
+
+inline Status ConfigGone(ConfigId config) {
+  return Error(Code::kStale, "sync config {} is no longer stored", Number(config));
+}
+
+inline Status TooManyResults(size_t limit) {
+  return Error(Code::kLimit, "more than {} lookup results", limit);
+}
+
+inline Status NewerFormat(int64_t found, int64_t known) {
+  return Error(
+      Code::kMisconfigured,
+      "the storage is in format {}, and this release reads only up to format {}. Upgrade Sakia, or use "
+      "another database.",
+      found, known);
+}
+
+inline Status NotSetUp() {
+  return Error(
+      Code::kUnavailable,
+      "the storage has not been set up. Run `sakia migrate up`, or start a process that replicates.");
+}
+
+// In key order, neighbours share their index pages, and two writers take their locks in the same order.
+template <typename Item, typename Key>
+std::vector<const Item*> Sorted(std::span<const Item> items, Key Item::* key) {
+  std::vector<const Item*> sorted;
+  sorted.reserve(items.size());
+  for (const Item& item : items) sorted.push_back(&item);
+  std::ranges::stable_sort(sorted, {}, [&](const Item* item) -> const Key& { return item->*key; });
+  return sorted;
+}
+
+inline std::vector<ClientId> ClientsOf(std::span<const WriteCheckpointRequest> requests) {
+  std::vector<ClientId> clients;
+  clients.reserve(requests.size());
+  for (const WriteCheckpointRequest& request : requests) clients.push_back(request.client);
+  return clients;
+}
+
+inline std::set<DefinitionId> DefinitionsOf(std::span<const ConfigRecord> configs) {
+  std::set<DefinitionId> definitions;
+  for (const ConfigRecord& config : configs) {
+    for (const DefinitionRecord& definition : config.definitions) definitions.insert(definition.id);
+  }
+  return definitions;
+}
+
+}  // namespace sakia

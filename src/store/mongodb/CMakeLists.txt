@@ -1,0 +1,5 @@
+sakia_library(mongodb_store
+  SOURCES change_stream.cc chunk_pages.cc commit.cc document.cc driver.cc mongodb_snapshot.cc mongodb_store.cc
+          schema.cc
+  PUBLIC sakia_store
+  PRIVATE mongo::mongoc_shared)

@@ -1,0 +1,375 @@
+// Writes of the MongoDB store.
+//
+// A commit first updates its stream's document, conditional on the epoch. A takeover writes that document
+// too, so the two conflict; had the commit only read it, they would not. Renewals go to a document of their
+// own, since they would otherwise abort their own job's commits.
+#include "store/mongodb/mongodb_store.h"
+
+#include <map>
+#include <mutex>
+
+#include "store/adapter.h"
+#include "store/mongodb/change_stream.h"
+#include "store/mongodb/commit.h"
+#include "store/mongodb/mongodb_snapshot.h"
+
+namespace sakia {
+namespace mongodb {
+namespace {
+
+using Kind = Writes::Kind;
+using SessionPtr = std::shared_ptr<Session>;
+
+constexpr size_t kDeleteBatch = 5000;
+
+Result<uint64_t> UpdateOne(Session& session, const char* collection, const Document& filter,
+                           const Document& change) {
+  return session.Write(Writes(Kind::kUpdate, collection).Add(Update(filter, change)));
+}
+
+Result<uint64_t> DeleteAll(Session& session, std::string collection, const Document& filter) {
+  return session.Write(Writes(Kind::kDelete, std::move(collection)).Add(Delete(filter)));
+}
+
+Status WriteAll(Session& session, std::span<const Writes> all) {
+  for (const Writes& writes : all) SAKIA_TRY(session.Write(writes).status());
+  return {};
+}
+
+// Gives the meta document as it was before.
+Result<Document> Advance(Session& session, const char* counter, uint64_t count) {
+  SAKIA_ASSIGN(Document reply,
+               session.Write(Document("findAndModify", Text{kMeta}, "query", Document("_id", 1), "update",
+                                      Document("$inc", Document(counter, count)))));
+  if (reply.fields().Child("value").empty()) return NotSetUp();
+  return reply;
+}
+
+// Deletes a batch of the documents that `filter` finds in order of `key`. False if there were none.
+Result<bool> DeleteSome(Session& session, const char* collection, const Document& filter, const char* key) {
+  Document command = Find(collection, filter);
+  command.Add("sort", Document(key, 1), "projection", Document(key, 1), "skip", kDeleteBatch - 1, "limit", 1);
+  SAKIA_ASSIGN(const Document reply, session.Run(command));
+  List conditions = List::Of(filter);
+  for (const Fields last : reply.fields().Children("cursor.firstBatch")) {
+    conditions.Add(Document(key, Document("$lte", last.Get(key))));
+  }
+  SAKIA_ASSIGN(const uint64_t deleted, DeleteAll(session, collection, Document("$and", conditions)));
+  return deleted != 0;
+}
+
+class MongoStore final : public Store {
+ public:
+  MongoStore(std::unique_ptr<Database> database, const Clock* clock)
+      : database_(std::move(database)),
+        clock_(clock),
+        signals_([this](const std::stop_token&) { return WatchStamps(*database_); }) {}
+
+  Result<std::unique_ptr<Snapshot>> Read() override { return Open(/*bulk=*/false); }
+  Result<std::unique_ptr<Snapshot>> ReadInBulk() override { return Open(/*bulk=*/true); }
+  void Listen(StoreListener* listener) override { signals_.Listen(listener); }
+
+  Result<Time> Now() override {
+    if (clock_ != nullptr) return clock_->Now();
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_ASSIGN(const Document reply, session->Run(Document("hello", 1)));
+    return Time(Duration(reply.fields().Integer("localTime")));
+  }
+
+  Result<StreamId> CreateStream() override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_ASSIGN(const Document meta, Advance(*session, "last_stream", 1));
+    const StreamRecord stream{StreamId{meta.fields().Integer("value.last_stream") + 1}};
+    const OpId head{meta.fields().Integer("value.last_op")};
+    std::vector<Writes> writes;
+    writes.emplace_back(Kind::kInsert, kStreams)
+        .Add(Document("_id", stream.id, "epoch", 0, "resume", EncodeRecord(stream.resume), "record",
+                      EncodeRecord(stream)));
+    writes.emplace_back(Kind::kInsert, kLeases).Add(Document("_id", stream.id, "epoch", 0, "ends", 0));
+    writes.emplace_back(Kind::kInsert, kStreamUpkeep)
+        .Add(Document("_id", stream.id, "compacted_before", After(head), "queued_through", head));
+    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, writes); }));
+    return stream.id;
+  }
+
+  Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim) override {
+    SAKIA_ASSIGN(const Time now, Now());
+    const auto holder = std::make_shared<Holder>();
+    SAKIA_ASSIGN(holder->session, Start());
+    Session& session = *holder->session;
+    Document free("_id", stream);
+    if (claim == Claim::kOnceFree) free.Add("ends", Document("$lte", now));
+    const Document take("$inc", Document("epoch", 1), "$set",
+                        Document("ends", now + duration, "session", session.id()));
+    SAKIA_ASSIGN(const Document reply,
+                 session.Write(Document("findAndModify", Text{kLeases}, "query", free, "update", take)));
+    const Fields old = reply.fields().Child("value");
+    if (old.empty()) return LeaseHeld(stream);
+    const Fence fence{stream, old.Integer("epoch") + 1};
+
+    // The last holder may have stalled inside a commit, which would keep the next update waiting for a
+    // minute.
+    if (const Fields stalled = old.Child("session");
+        !stalled.empty() && stalled.bson() != session.id().bson()) {
+      SAKIA_TRY(session.Run(Document("killSessions", List::Of(stalled)), /*as_admin=*/true).status());
+    }
+    const Document older("_id", stream, "epoch", Document("$lt", fence.epoch));
+    SAKIA_ASSIGN(const uint64_t raised,
+                 UpdateOne(session, kStreams, older, Document("$set", Document("epoch", fence.epoch))));
+    if (raised == 0) return LeaseHeld(stream);
+
+    holder->epoch = fence.epoch;
+    const std::scoped_lock lock(holders_mutex_);
+    holders_[stream] = holder;
+    return fence;
+  }
+
+  Status RenewLease(const Fence& fence, Duration duration) override {
+    SAKIA_ASSIGN(const Time now, Now());
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_ASSIGN(const uint64_t matched,
+                 UpdateOne(*session, kLeases, Document("_id", fence.stream, "epoch", fence.epoch),
+                           Document("$set", Document("ends", now + duration))));
+    return matched == 0 ? LeaseLost(fence.stream) : Status();
+  }
+
+  // A takeover between the two steps only wastes the ids: their holder can no longer write.
+  Result<OpId> ReserveOpIds(const Fence& fence, uint64_t count) override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_TRY(CheckFence(*session, fence));
+    SAKIA_ASSIGN(const Document meta, Advance(*session, "last_op", count));
+    return OpId{meta.fields().Integer("value.last_op") + 1};
+  }
+
+  Status Write(const Fence& fence, const Commit& commit) override {
+    SAKIA_CHECK(commit.stream.id == fence.stream);
+    const std::shared_ptr<Holder> holder = HolderOf(fence);
+    if (!holder) return LeaseLost(fence.stream);
+    SAKIA_TRY(WriteAs(*holder, fence, commit));
+    signals_.Committed(commit);
+    return {};
+  }
+
+  Status RaiseUpkeep(StreamId stream, const StreamUpkeep& upkeep) override {
+    const Document fields("compacted_before", upkeep.compacted_before, "checkpoint_changes_invalid_before",
+                          upkeep.checkpoint_changes_invalid_before, "queued_through", upkeep.queued_through);
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    return UpdateOne(*session, kStreamUpkeep, Document("_id", stream), Document("$max", fields)).status();
+  }
+
+  Result<std::vector<bool>> EditBuckets(std::span<const BucketEdit> edits) override {
+    std::vector<BucketId> buckets;
+    for (const BucketEdit& edit : edits) buckets.push_back(edit.bucket);
+    std::vector<bool> applied(edits.size());
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_TRY(session->Transact([&]() -> Status {
+      MongoSnapshot now(session, /*bulk=*/false);
+      SAKIA_ASSIGN(const std::vector<BucketHead> heads, now.Heads(buckets));
+      SAKIA_ASSIGN(const std::vector<BucketUpkeep> stored, now.Upkeep(buckets));
+      std::vector<const BucketEdit*> fitting;
+      for (size_t i = 0; i < edits.size(); ++i) {
+        applied[i] = heads[i].last_op != kNoOp && stored[i].version + 1 == edits[i].upkeep.version;
+        if (applied[i]) fitting.push_back(&edits[i]);
+      }
+      return WriteAll(*session, WritesOf(fitting));
+    }));
+    return applied;
+  }
+
+  Status DeleteParameters(StreamId /*stream*/, std::span<const ParameterId> entries) override {
+    std::map<DefinitionId, std::vector<List>> batches;
+    for (const ParameterId& entry : entries) {
+      std::vector<List>& lists = batches[entry.lookup.definition];
+      if (lists.empty() || lists.back().size() == 2 * kDeleteBatch) lists.emplace_back();
+      lists.back().Add(entry.op);
+    }
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    for (const auto& [index, lists] : batches) {
+      for (const List& ops : lists) {
+        SAKIA_TRY(
+            DeleteAll(*session, ParameterCollection(index), Document("_id", Document("$in", ops))).status());
+      }
+    }
+    return {};
+  }
+
+  Result<uint64_t> DeleteParameters(StreamId stream, std::span<const ParameterHistory> histories) override {
+    for (uint64_t deleted = 0;;) {
+      SAKIA_ASSIGN(const SessionPtr session, Start());
+      std::vector<ParameterId> entries;
+      SAKIA_TRY(
+          MongoSnapshot(session, /*bulk=*/false).FindParameters(histories, [&](const ParameterId& entry) {
+            entries.push_back(entry);
+            return entries.size() < 10 * kDeleteBatch;
+          }));
+      SAKIA_TRY(DeleteParameters(stream, entries));
+      deleted += entries.size();
+      if (entries.size() < 10 * kDeleteBatch) return deleted;
+    }
+  }
+
+  Result<bool> PurgeStream(StreamId stream) override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    MongoSnapshot now(session, /*bulk=*/false);
+    SAKIA_ASSIGN(const auto configs, now.ListRecords<ConfigRecord>(Find(kConfigs, OfStream(stream))));
+    const std::set<DefinitionId> definitions = DefinitionsOf(configs);
+
+    // Heads go first, which ends all compaction of their buckets.
+    std::vector<std::tuple<const char*, Document, const char*>> steps;
+    steps.emplace_back(kHeads, Document("stream", stream), "last_op");
+    steps.emplace_back(kRows, RowKeyRange(RowKeyPrefix(stream), RowKeyPrefix(stream)), "_id");
+    for (const DefinitionId definition : definitions) {
+      const BucketId first = FirstBucket(definition);
+      const BucketId last = LastBucket(definition);
+      steps.emplace_back(kBucketUpkeep, IdBetween(first, last), "_id");
+      steps.emplace_back(kChunks, IdBetween(ChunkKey(first, false, kNoOp), ChunkKey(last, true, kLastOp)),
+                         "_id");
+    }
+    for (const auto& [collection, filter, key] : steps) {
+      SAKIA_ASSIGN(const bool deleted, DeleteSome(*session, collection, filter, key));
+      if (deleted) return false;
+    }
+    for (const DefinitionId definition : definitions) {
+      SAKIA_TRY(session->Write(Document("drop", Text{ParameterCollection(definition)})).status());
+    }
+
+    std::vector<Writes> last;
+    for (const char* collection : {kStreams, kLeases, kStreamUpkeep})
+      last.emplace_back(Kind::kDelete, collection).Add(Delete(Document("_id", stream)));
+    for (const char* collection : {kConfigs, kTables})
+      last.emplace_back(Kind::kDelete, collection).Add(Delete(OfStream(stream)));
+    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, last); }));
+    const std::scoped_lock lock(holders_mutex_);
+    holders_.erase(stream);
+    return true;
+  }
+
+  Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    Document expired("expires_from", Document("$lt", time));
+    Document command = Find(kWriteCheckpoints, expired);
+    command.Add("limit", AtMost(limit));
+    List clients;
+    SAKIA_TRY(session->Find(std::move(command), [&](Fields stored) {
+      clients.Add(stored.Bytes("_id"));
+      return true;
+    }));
+    if (clients.size() == 0) return uint64_t{0};
+    return DeleteAll(*session, kWriteCheckpoints, expired.Add("_id", Document("$in", clients)));
+  }
+
+  Result<std::vector<uint64_t>> SaveWriteCheckpoints(std::span<const WriteCheckpointRequest> requests,
+                                                     const Position& position) override {
+    SAKIA_ASSIGN(const Time now, Now());
+    std::vector<Digest> clients;
+    for (const WriteCheckpointRequest& request : requests) clients.push_back(request.client.digest);
+    std::vector<uint64_t> numbers(requests.size());
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_TRY(session->Transact([&]() -> Status {
+      SAKIA_ASSIGN(const auto stored,
+                   MongoSnapshot(session, /*bulk=*/false)
+                       .RecordsOf<StoredWriteCheckpoint, Digest>(kWriteCheckpoints, clients));
+      std::map<Digest, StoredWriteCheckpoint> records;
+      for (size_t i = 0; i < requests.size(); ++i) {
+        StoredWriteCheckpoint& record = records.try_emplace(clients[i], stored[i]).first->second;
+        record.Apply(requests[i], position, now);
+        numbers[i] = record.checkpoint.number;
+      }
+      Writes writes(Kind::kUpdate, kWriteCheckpoints);
+      for (const auto& [client, record] : records) {
+        Document fields("record", EncodeRecord(record), "stamp", signals_.NewStamp());
+        if (record.expires_from) fields.Add("expires_from", *record.expires_from);
+        writes.Add(Replace(client, fields));
+      }
+      return session->Write(writes).status();
+    }));
+    signals_.Saved(requests);
+    return numbers;
+  }
+
+ private:
+  // A lease that this process took. All its commits go through the session that the lease's document names.
+  struct Holder {
+    uint64_t epoch = 0;
+    std::mutex mutex;
+    SessionPtr session;
+    std::set<DefinitionId> collections;  // Of parameter indexes, known to exist.
+  };
+
+  Result<SessionPtr> Start() {
+    SAKIA_ASSIGN(SessionPtr session, Session::Start(*database_));
+    return session;
+  }
+
+  Result<std::unique_ptr<Snapshot>> Open(bool bulk) {
+    SAKIA_ASSIGN(SessionPtr session, Start());
+    return std::make_unique<MongoSnapshot>(std::move(session), bulk);
+  }
+
+  std::shared_ptr<Holder> HolderOf(const Fence& fence) {
+    const std::scoped_lock lock(holders_mutex_);
+    const auto found = holders_.find(fence.stream);
+    return found != holders_.end() && found->second->epoch == fence.epoch ? found->second : nullptr;
+  }
+
+  static Status CheckFence(Session& session, const Fence& fence) {
+    SAKIA_ASSIGN(const Document reply,
+                 session.Run(Find(kStreams, Document("_id", fence.stream, "epoch", fence.epoch))));
+    return reply.fields().Children("cursor.firstBatch").empty() ? LeaseLost(fence.stream) : Status();
+  }
+
+  Status WriteAs(Holder& holder, const Fence& fence, const Commit& commit) {
+    const std::scoped_lock lock(holder.mutex);
+    Session& session = *holder.session;
+    std::map<DefinitionId, OpId> last_entries;
+    for (const ParameterEntry& entry : commit.parameters) {
+      OpId& last = last_entries[entry.id.lookup.definition];
+      last = std::max(last, entry.id.op);
+    }
+    // An update that changed nothing would not be a write. Only the serving stream's is a signal, though.
+    Document fields("resume", EncodeRecord(commit.stream.resume), "record", EncodeRecord(commit.stream),
+                    commit.stream.active ? "stamp" : "silent_stamp", signals_.NewStamp());
+    for (const auto& [index, last] : last_entries) {
+      if (!holder.collections.contains(index)) SAKIA_TRY(CreateParameterCollection(session, index));
+      holder.collections.insert(index);
+      fields.Add(("partitions." + Hex(Joined(index))).c_str(), last);
+    }
+
+    const Document expected("_id", fence.stream, "epoch", fence.epoch, "resume",
+                            EncodeRecord(commit.previous_resume));
+    const std::vector<Writes> writes = WritesOf(commit);
+    return session.Transact([&]() -> Status {
+      SAKIA_ASSIGN(const uint64_t matched, UpdateOne(session, kStreams, expected, Document("$set", fields)));
+      if (matched != 0) return WriteAll(session, writes);
+      SAKIA_TRY(CheckFence(session, fence));
+      return ResumePointMoved(fence.stream);
+    });
+  }
+
+  const std::unique_ptr<Database> database_;
+  const Clock* const clock_;
+  std::mutex holders_mutex_;
+  std::map<StreamId, std::shared_ptr<Holder>> holders_;
+  Signals signals_;
+};
+
+}  // namespace
+}  // namespace mongodb
+
+Result<std::unique_ptr<Store>> OpenMongoStore(const MongoOptions& address,
+                                              const SharedStoreOptions& options) {
+  SAKIA_ASSIGN(auto database, mongodb::Database::Make(address));
+  {
+    SAKIA_ASSIGN(const auto session, mongodb::Session::Start(*database));
+    SAKIA_TRY(mongodb::EnsureSchema(*session, options.set_up));
+  }
+  return std::make_unique<mongodb::MongoStore>(std::move(database), options.clock);
+}
+
+Status DeleteMongoStore(const MongoOptions& address) {
+  SAKIA_ASSIGN(const auto database, mongodb::Database::Make(address));
+  SAKIA_ASSIGN(const auto session, mongodb::Session::Start(*database));
+  return mongodb::DropSchema(*session);
+}
+
+}  // namespace sakia

@@ -1,0 +1,99 @@
+#include "store/mongodb/schema.h"
+
+#include "store/adapter.h"
+
+namespace sakia::mongodb {
+namespace {
+
+// Also creates the collection.
+Status CreateIndex(Session& session, std::string_view collection, const Document& key, bool sparse) {
+  const Document index("key", key, "name", "sakia", "sparse", sparse);
+  return session.Write(Document("createIndexes", Text{collection}, "indexes", List::Of(index))).status();
+}
+
+Status Create(Session& session) {
+  // Creating a collection inside a transaction would conflict with others that did the same.
+  const Document by_id("key", Document("_id", 1), "name", "_id_");
+  for (const char* collection :
+       {kMeta, kStreams, kLeases, kStreamUpkeep, kConfigs, kTables, kRows, kChunks}) {
+    SAKIA_TRY(session.Run(Document("createIndexes", Text{collection}, "indexes", List::Of(by_id))).status());
+  }
+  SAKIA_TRY(CreateIndex(session, kHeads, Document("stream", 1, "last_op", 1), false));
+  SAKIA_TRY(CreateIndex(session, kBucketUpkeep, Document("due", 1), true));
+  SAKIA_TRY(CreateIndex(session, kWriteCheckpoints, Document("expires_from", 1), true));
+  const Document first("$setOnInsert", Document("format", kStoreFormat, "last_op", 0, "last_stream", 0));
+  return session.Write(Writes(Writes::Kind::kUpdate, kMeta).Add(Replace(1, first))).status();
+}
+
+// Whether the store has been set up.
+Result<bool> CheckFormat(Session& session) {
+  SAKIA_ASSIGN(const Document reply, session.Run(Find(kMeta, {})));
+  const auto format = static_cast<int64_t>(reply.fields().Integer("cursor.firstBatch.0.format"));
+  if (format > kStoreFormat) return NewerFormat(format, kStoreFormat);
+  return format != 0;
+}
+
+}  // namespace
+
+std::string ParameterCollection(DefinitionId index) { return "sakia_parameters_" + Hex(Joined(index)); }
+
+Status CreateParameterCollection(Session& session, DefinitionId index) {
+  return CreateIndex(session, ParameterCollection(index), ParameterIndex(), false);
+}
+
+Status EnsureSchema(Session& session, bool create) {
+  SAKIA_ASSIGN(const Document server, session.Run(Document("hello", 1)));
+  if (server.fields().Bytes("setName").empty() && server.fields().Bytes("msg") != "isdbgrid") {
+    return Error(
+        Code::kMisconfigured,
+        "the MongoDB storage is not part of a replica set, and so has no transactions. Start mongod with "
+        "--replSet rs0, then run rs.initiate() once. One member is enough.");
+  }
+  SAKIA_ASSIGN(const bool exists, CheckFormat(session));
+  if (exists) return {};
+  return create ? Create(session) : NotSetUp();
+}
+
+Status DropSchema(Session& session) {
+  SAKIA_TRY(CheckFormat(session).status());
+  const Document ours("name", Document("$regex", "^sakia_parameters_[0-9a-f]{16}$"));
+  SAKIA_ASSIGN(const Document listed,
+               session.Run(Document("listCollections", 1, "filter", ours, "nameOnly", true)));
+  std::vector<std::string_view> names = {
+      kMeta, kStreams, kLeases,       kStreamUpkeep, kConfigs,         kTables,
+      kRows, kHeads,   kBucketUpkeep, kChunks,       kWriteCheckpoints};
+  for (const Fields collection : listed.fields().Children("cursor.firstBatch"))
+    names.push_back(collection.Bytes("name"));
+  // The format goes last, so that a run that is cut short leaves no old data under a new store.
+  std::ranges::reverse(names);
+  for (const std::string_view name : names) SAKIA_TRY(session.Write(Document("drop", Text{name})).status());
+  return {};
+}
+
+std::string RowKeyPrefix(StreamId stream) { return fmt::format("{:x}.", Number(stream)); }
+
+// Each byte becomes the code point of that number.
+std::string RowKey(StreamId stream, const RowId& row) {
+  std::string text = fmt::format("{}{:x}.", RowKeyPrefix(stream), Number(row.table));
+  for (const uint8_t byte : row.key) {
+    if (byte >= 0x80) text.push_back(static_cast<char>(0xc0 | byte >> 6));
+    text.push_back(static_cast<char>(byte & (byte >= 0x80 ? 0xbf : 0x7f)));
+  }
+  return text;
+}
+
+std::string DecodeRowKey(std::string_view text) {
+  std::string key;
+  for (ByteReader in(text); !in.empty();) {
+    const auto lead = in.Fixed<uint8_t>();
+    key.push_back(static_cast<char>(lead < 0x80 ? lead : lead << 6 | (in.Fixed<uint8_t>() & 0x3f)));
+  }
+  return key;
+}
+
+Document RowKeyRange(std::string_view first, std::string prefix) {
+  ++prefix.back();
+  return {"_id", Document("$gte", Text{first}, "$lt", Text{prefix})};
+}
+
+}  // namespace sakia::mongodb
