@@ -163,7 +163,7 @@ double DownloadMilliseconds(Store& store, const std::string& user) {
 }
 
 void LongHistoryBehindOneOldRow(const fs::path& folder, uint64_t updates) {
-  constexpr uint64_t kRows = 101;
+  static constexpr uint64_t kRows = 101;
   InChild(folder, [&](Store& store) {
     Items items(store, [](uint64_t row) { return row < kRows ? "worn" : "fresh"; });
     items.Write(2 * kRows, std::identity());

@@ -100,13 +100,19 @@ void Print(Say kind, const std::string& text) {
   }
 }
 
+Status CompactShared(const ServiceConfig& config, const CompactOptions& options, const std::stop_token& stop) {
+  SAKIA_ASSIGN(std::unique_ptr<Store> opened, config.storage.Open(/*set_up=*/false));
+  // Left open until the process ends. It has nothing to flush, and MongoDB's driver takes half a second to close.
+  static Store* const store = opened.release();
+  return Compact(*store, config.compaction, options, stop, Print);
+}
+
 Status CompactHereOrThere(const ServiceConfig& config, const CompactOptions& options,
                           const std::stop_token& stop) {
   // An owner that is starting or stopping has the folder, but no socket.
   constexpr int kTries = 100;
   for (int tries = 1;; ++tries) {
-    const std::filesystem::path* folder = config.storage.folder();
-    if (const auto channel = folder ? ControlChannel::Connect(*folder) : nullptr)
+    if (const auto channel = ControlChannel::Connect(*config.storage.folder()))
       return Ask(*channel, options, stop, Print);
     const auto store = config.storage.Open(/*set_up=*/false);
     if (store.ok()) {
@@ -140,7 +146,7 @@ Status RunCompact(const ServiceConfig& config, const CompactOptions& options) {
                  "both kinds of compaction are turned off. Leave out one of the --no- flags.");
   }
   const std::stop_token stop = StopOnSignal();
-  Status status = CompactHereOrThere(config, options, stop);
+  Status status = (config.storage.folder() != nullptr ? CompactHereOrThere : CompactShared)(config, options, stop);
   if (!stop.stop_requested()) return status;
   Tell(status.message());
   return {};

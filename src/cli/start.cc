@@ -1,5 +1,7 @@
 #include "cli/start.h"
 
+#include <malloc.h>
+
 #include "cli/compact.h"
 #include "cli/stop_signal.h"
 #include "compact/compactor.h"
@@ -11,7 +13,7 @@
 namespace sakia {
 namespace {
 
-constexpr Duration kPollInterval = std::chrono::seconds(5);
+constexpr Duration kPollInterval = std::chrono::seconds(2);
 
 // Logs its problems. Nothing if any is fatal.
 std::optional<std::string> ReadSyncConfig(const SyncConfigSource& from, std::string_view default_schema) {
@@ -99,6 +101,7 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
 
   while (SleepFor(kPollInterval, stop)) {
     if (api) api->Poll();
+    malloc_trim(0);  // Or the memory of a backfill's batches would stay with the process for good.
   }
   LogInfo("stopping");
   return {};

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kMaxLogBytes = size_t{8} << 20;
 // Enough to keep the source busy through most of a large commit.
-constexpr size_t kMaxCopyBytes = size_t{24} << 20;
+constexpr size_t kMaxCopyBytes = size_t{16} << 20;
 
 }  // namespace
 
