@@ -1,8 +1,8 @@
 sakia_library(rules
   SOURCES
     # Compiling.
-    branches.cc chain.cc compiler.cc document.cc expression.cc flat_query.cc flatten.cc lexer.cc parser.cc plan.cc
-    program.cc program_builder.cc reporter.cc
+    branches.cc bucket_queries.cc chain.cc compiler.cc dialect.cc document.cc expression.cc flat_query.cc flatten.cc
+    lexer.cc parser.cc plan.cc program.cc program_builder.cc reporter.cc request_values.cc
     # Evaluating.
     functions.cc geometry_functions.cc interpreter.cc json_functions.cc json_tree.cc operators.cc relation.cc
     resolver.cc row_evaluator.cc time_functions.cc unicode.cc values.cc workspace.cc

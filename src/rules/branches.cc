@@ -17,6 +17,12 @@ bool CanFail(const Expression& node) {
   return &json == node.args[0].get() || json.kind != Kind::kText;
 }
 
+// The operand of `term` that is a bucket's key, if it has one.
+std::optional<size_t> FindKey(const Expression& term) {
+  const auto found = std::ranges::find(term.args, Kind::kBucketKey, &Expression::kind);
+  return found == term.args.end() ? std::nullopt : std::optional<size_t>(found - term.args.begin());
+}
+
 class Splitter {
  public:
   Splitter(FlatQuery& query, Reporter& reporter)
@@ -100,22 +106,36 @@ class Splitter {
     const bool is_in = test->Is("in array");
     const std::set<Source> left = query_.SourcesOf(*test->args[0]);
     const std::set<Source> right = query_.SourcesOf(*test->args[1]);
-    const bool request_in_request =
-        is_in && left.contains(kRequest) && (right.empty() || right.contains(kRequest));
-    if ((left.empty() || right.empty() || left == right) && !request_in_request) {
+    const bool one_source = left.empty() || right.empty() || left == right;
+    if (query_.dialect != Dialect::kEdition3) {
+      if (one_source && !FindKey(*test)) return test;
+    } else if (one_source && !(is_in && left.contains(kRequest))) {
       return MakeOperation(is_in ? "in each" : "&& each", test->args, test->span);
     }
     return MakeOperation("=", {is_in ? test->args[0] : EachValue(test->args[0]), EachValue(test->args[1])},
                          test->span);
   }
 
-  Expr EachValue(const Expr& array) {
-    const std::optional<int> place = query_.AddEach(array, array->span, reporter_);
-    return place ? Make({Kind::kElementValue, array->span, *place}) : MakeLiteral({});
+  Expr EachValue(Expr array) {
+    const Span span = array->span;
+    if (query_.dialect != Dialect::kEdition3) {
+      const bool from_request = query_.SourcesOf(*array).contains(kRequest);
+      array = MakeOperation(from_request ? "array or null" : "array or error", {array}, span);
+    }
+    const std::optional<int> place = query_.AddEach(std::move(array), span, reporter_);
+    return place ? Make({Kind::kElementValue, span, *place}) : MakeLiteral({});
   }
 
-  // Makes one branch of those that test only one and the same table, or only the request. An error empties a
-  // whole branch, so `nested` ORs, whose branches may yet gain other terms, keep apart what can fail.
+  // Whether a branch with `node` in it must not be fused. An error empties a whole branch, so `nested` ORs,
+  // whose branches may yet gain other terms, keep apart what can fail.
+  bool StaysApart(const Expression& node, bool nested) const {
+    // A json_each with no rows, or one that fails, must not empty a branch that does not mention it.
+    if (node.is_element() || node.kind == Kind::kBucketKey) return true;
+    if (query_.dialect == Dialect::kBuckets || !CanFail(node)) return false;
+    return nested || node.Is("in each") || node.Is("&& each");
+  }
+
+  // Makes one branch of those that test only one and the same table, or only the request.
   void Fuse(std::vector<Terms>& alternatives, bool nested, Span span) {
     std::map<Source, std::vector<Terms>> fusable;
     std::erase_if(alternatives, [&](const Terms& terms) {
@@ -123,11 +143,7 @@ class Splitter {
       bool apart = false;
       for (const Expr& term : terms) {
         sources.merge(query_.SourcesOf(*term));
-        Visit(*term, [&](const Expression& node) {
-          // A json_each with no rows, or one that fails, must not empty a branch that does not mention it.
-          const bool is_each = node.Is("in each") || node.Is("&& each");
-          apart = apart || node.is_element() || ((nested || is_each) && CanFail(node));
-        });
+        Visit(*term, [&](const Expression& node) { apart = apart || StaysApart(node, nested); });
       }
       if (apart || sources.size() != 1) return false;
       fusable[*sources.begin()].push_back(terms);
@@ -169,7 +185,10 @@ class Splitter {
     for (const Expr& term : terms) {
       const std::set<Source> sources = sources_of(term);
       mentioned.merge(query_.SourcesOf(*term));
-      if (sources.size() <= 1) {
+      if (const std::optional<size_t> key = FindKey(*term)) {  // It can match a constant too.
+        branch.matches.push_back(
+            {Side{query_.synced, term->args[1 - *key]}, Side{kRequest, term->args[*key]}});
+      } else if (sources.size() <= 1) {
         branch.filters[sources.empty() ? query_.synced : *sources.begin()].push_back(term);
       } else if (!term->Is("=")) {
         reporter_.Error(term->span,
@@ -194,6 +213,11 @@ class Splitter {
       reporter_.Error(
           query_.condition->span,
           fmt::format("this joins more than {} tables and arrays; join fewer", kMaxTablesPerBranch));
+    }
+    if (branch.matches.size() > kMaxMatchesPerBranch) {
+      reporter_.Error(query_.condition->span,
+                      fmt::format("this matches more than {} pairs of values under one AND; match fewer",
+                                  kMaxMatchesPerBranch));
     }
     return branch;
   }

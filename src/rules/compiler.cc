@@ -1,10 +1,10 @@
 #include "rules/compiler.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "rules/branches.h"
+#include "rules/bucket_queries.h"
 #include "rules/chain.h"
 #include "rules/flatten.h"
 #include "rules/lexer.h"
@@ -14,34 +14,15 @@
 namespace sakia::rules {
 namespace {
 
-// Whether the client alone picks the buckets: the route reads its parameters, and nothing from its token.
-bool TrustsTheClient(const Route& route) {
-  bool client = false;
-  bool token = false;
+std::set<RequestPart> PartsRead(const Route& route) {
+  std::set<RequestPart> parts;
   const auto note = [&](const Expression& node) {
-    if (node.kind != Expression::Kind::kRequest) return;
-    (node.part == RequestPart::kUserId || node.part == RequestPart::kClaims ? token : client) = true;
+    if (node.kind == Expression::Kind::kRequest) parts.insert(node.part);
   };
   for (const Expr& filter : route.filters) Visit(*filter, note);
   for (const Route::Binding& binding : route.bindings) Visit(*binding.value, note);
   for (const Step& step : route.steps) Visit(step.scan, note);
-  return client && !token;
-}
-
-// Payloads keep the expressions of bucket_definitions. Returns the first part of `syntax` that those lack.
-const Syntax* FindStreamOnly(const Syntax& syntax) {
-  constexpr auto kOperators = std::to_array<std::string_view>(
-      {"between", "is true", "is false", "unary +", "not in", "&&", "%", "&", "|", "<<", ">>"});
-  using Kind = Syntax::Kind;
-  if (syntax.kind == Kind::kCase || syntax.kind == Kind::kSimpleCase || syntax.kind == Kind::kList ||
-      (syntax.kind == Kind::kCall && !syntax.qualifier.empty()) ||
-      (syntax.kind == Kind::kOperator && std::ranges::count(kOperators, syntax.name) > 0)) {
-    return &syntax;
-  }
-  for (const Syntax& arg : syntax.args) {
-    if (const Syntax* found = FindStreamOnly(arg)) return found;
-  }
-  return nullptr;
+  return parts;
 }
 
 class Compiler {
@@ -51,7 +32,13 @@ class Compiler {
 
   std::unique_ptr<const Program> Run(const Document& document) && {
     ReadCtes(document.with, "", global_, {default_schema_, {&global_}});
-    for (const StreamEntry& stream : document.streams) CompileStream(stream);
+    for (const StreamEntry& entry : document.streams) {
+      if (entry.dialect == Dialect::kBuckets) {
+        CompileBuckets(entry);
+      } else {
+        CompileStream(entry);
+      }
+    }
     for (const EventEntry& event : document.events) {
       for (const Yaml* payload : event.payloads)
         CheckPayload(reporter_.AddSql(*payload, fmt::format("event \"{}\"", event.name)));
@@ -66,8 +53,14 @@ class Compiler {
   }
 
  private:
-  std::optional<FlatQuery> FlattenAndNote(const Select& select, QueryRole role, const Names& names) {
-    std::optional<FlatQuery> query = Flatten(select, role, names, reporter_);
+  std::optional<FlatQuery> ReadQuery(Span sql, QueryRole role, Dialect dialect, const Names& names) {
+    const std::unique_ptr<Select> select = ParseSelect(sql, dialect, reporter_);
+    return select ? FlattenAndNote(*select, role, dialect, names) : std::nullopt;
+  }
+
+  std::optional<FlatQuery> FlattenAndNote(const Select& select, QueryRole role, Dialect dialect,
+                                          const Names& names) {
+    std::optional<FlatQuery> query = Flatten(select, role, dialect, names, reporter_);
     if (!query) return query;
     for (const Item& item : query->items) {
       if (item.table) table_names_.insert(item.table->name);
@@ -80,8 +73,8 @@ class Compiler {
                 const Names& names) {
     for (const Yaml* text : texts) {
       const Span sql = reporter_.AddSql(*text, fmt::format("{}CTE \"{}\"", owner, text->key));
-      const auto [entry, is_new] =
-          ctes.emplace(FoldCase(text->key), Cte{text->key_position, ParseSelect(sql, reporter_)});
+      const auto [entry, is_new] = ctes.emplace(
+          FoldCase(text->key), Cte{text->key_position, ParseSelect(sql, Dialect::kEdition3, reporter_)});
       if (!is_new)
         reporter_.Error(
             text->key_position,
@@ -90,7 +83,8 @@ class Compiler {
     }
     for (auto& [name, cte] : ctes) {
       if (cte.select == nullptr) continue;
-      std::optional<FlatQuery> query = FlattenAndNote(*cte.select, QueryRole::kCte, names);
+      std::optional<FlatQuery> query =
+          FlattenAndNote(*cte.select, QueryRole::kCte, Dialect::kEdition3, names);
       if (!query || !SplitIntoBranches(*query, reporter_)) cte.select = nullptr;
     }
   }
@@ -103,8 +97,99 @@ class Compiler {
     }
   }
 
+  void WarnAboutRoute(const Route& route, const StreamEntry& entry, Span sql) {
+    const std::set<RequestPart> parts = PartsRead(route);
+    const bool reads_token = parts.contains(RequestPart::kUserId) || parts.contains(RequestPart::kClaims);
+    if (!parts.empty() && !reads_token && !entry.accepts_dangerous) {
+      reporter_.Warn(
+          sql,
+          "any client can get these rows by choosing its parameters; check them against its token, "
+          "or set accept_potentially_dangerous_queries");
+    }
+    if (entry.dialect == Dialect::kEdition2 && entry.stream.auto_subscribe &&
+        parts.contains(RequestPart::kSubscription)) {
+      reporter_.Warn(sql, "subscription parameters are NULL under auto_subscribe; remove one or the other");
+    }
+  }
+
+  // Such a table is left out of the plan, so it is no gate, though in SQL an empty one would be.
+  void WarnAboutIdleTables(const FlatQuery& query) {
+    const std::set<Source> tested = query.SourcesOf(*query.condition);
+    for (const Item& item : query.items) {
+      if (!item.table || item.source == query.synced || tested.contains(item.source)) continue;
+      reporter_.Warn(
+          item.span,
+          "no condition reads this table, so it is ignored even if it is empty; test a column of it");
+    }
+  }
+
+  // Returns the names of the keys, or nothing if the query that sets them has an error.
+  std::optional<KeyNames> PlanParameters(const StreamEntry& entry, const std::string& owner,
+                                         std::vector<Route>& routes) {
+    if (entry.parameters.empty()) {
+      routes.push_back({.priority = entry.stream.priority});
+      return KeyNames();
+    }
+    std::optional<KeyNames> keys;
+    for (const Yaml* text : entry.parameters) {
+      const Span sql = reporter_.AddSql(*text, owner);
+      std::optional<FlatQuery> flat =
+          ReadQuery(sql, QueryRole::kParameters, entry.dialect, {default_schema_});
+      std::optional<ParameterQuery> query =
+          flat ? PlanParameterQuery(*std::move(flat), reporter_) : std::nullopt;
+      if (query && text == entry.parameters[0]) keys = query->keys;
+      if (!query || !keys) continue;
+
+      if (query->priority && entry.has_priority) {
+        reporter_.Error(sql, "both `priority` and _priority are set; remove one");
+      }
+      if (!std::ranges::includes(*keys, query->keys)) {
+        reporter_.Error(sql,
+                        "this selects a key that the first parameter query lacks; give them the same names");
+      } else if (query->keys != *keys) {
+        reporter_.Warn(sql,
+                       "this lacks a key of the first parameter query, so it selects nothing; add the key");
+      } else {
+        for (Route& route : query->routes) {
+          WarnAboutRoute(route, entry, sql);
+          route.priority = query->priority.value_or(entry.stream.priority);
+          routes.push_back(std::move(route));
+        }
+      }
+    }
+    return keys;
+  }
+
+  void CompileBuckets(const StreamEntry& entry) {
+    const std::string owner = fmt::format("bucket definition \"{}\"", entry.stream.name);
+    std::vector<Route> routes;
+    const std::optional<KeyNames> keys = PlanParameters(entry, owner, routes);
+    std::vector<Output> outputs;
+    for (const Yaml* text : entry.queries) {
+      std::optional<FlatQuery> query =
+          ReadQuery(reporter_.AddSql(*text, owner), QueryRole::kSynced, entry.dialect, {default_schema_});
+      if (!query || !keys) continue;
+      if (auto planned = PlanDataQuery(*std::move(query), *keys, reporter_)) {
+        std::ranges::move(*planned, std::back_inserter(outputs));
+      }
+    }
+    if (!HasRoom(routes.size() + outputs.size(), entry, owner)) return;
+    builder_.AddBuckets(entry.stream, std::move(routes), std::move(outputs));
+  }
+
+  bool HasRoom(size_t branches, const StreamEntry& entry, std::string_view owner) {
+    if (branches <= kMaxBranchesPerStream) return true;
+    reporter_.Error(entry.position, fmt::format("{}: its queries have more than {} branches; split it", owner,
+                                                kMaxBranchesPerStream));
+    return false;
+  }
+
   void CompileStream(const StreamEntry& entry) {
     const std::string owner = fmt::format("stream \"{}\"", entry.stream.name);
+    if (entry.dialect == Dialect::kEdition2) {
+      reporter_.Warn(entry.position,
+                     owner + ": edition 2 has an early form of streams; move to `edition: 3`");
+    }
     Ctes local;
     const Names names{default_schema_, {&local, &global_}};
     ReadCtes(entry.with, owner + ", ", local, names);
@@ -112,25 +197,15 @@ class Compiler {
     std::vector<PlannedBranch> planned;
     for (const Yaml* text : entry.queries) {
       const Span sql = reporter_.AddSql(*text, owner);
-      const std::unique_ptr<Select> select = ParseSelect(sql, reporter_);
-      std::optional<FlatQuery> query =
-          select ? FlattenAndNote(*select, QueryRole::kStream, names) : std::nullopt;
+      std::optional<FlatQuery> query = ReadQuery(sql, QueryRole::kSynced, entry.dialect, names);
       const std::optional<std::vector<Branch>> branches =
           query ? SplitIntoBranches(*query, reporter_) : std::nullopt;
       if (!branches) continue;
-      if (planned.size() + branches->size() > kMaxBranchesPerStream) {
-        reporter_.Error(entry.position,
-                        fmt::format("{}: its queries have more than {} branches; split the stream", owner,
-                                    kMaxBranchesPerStream));
-        return;
-      }
+      if (!HasRoom(planned.size() + branches->size(), entry, owner)) return;
+      WarnAboutIdleTables(*query);
       for (const Branch& branch : *branches) {
         planned.push_back(PlanBranch(*query, branch));
-        if (entry.accepts_dangerous || !TrustsTheClient(planned.back().route)) continue;
-        reporter_.Warn(
-            sql,
-            "any client can get these rows by choosing its parameters; check them against auth, or "
-            "set accept_potentially_dangerous_queries");
+        WarnAboutRoute(planned.back().route, entry, sql);
       }
     }
     if (const size_t count = builder_.AddStream(entry.stream, std::move(planned));
@@ -144,22 +219,10 @@ class Compiler {
   }
 
   void CheckPayload(Span sql) {
-    const std::unique_ptr<Select> select = ParseSelect(sql, reporter_);
+    const std::unique_ptr<Select> select = ParseSelect(sql, Dialect::kBuckets, reporter_);
     if (select == nullptr) return;
-    if (select->distinct || select->from.size() != 1 || select->from[0].call || select->from[0].select) {
-      reporter_.Error(sql, "a payload is a plain SELECT from one table");
-      return;
-    }
-    // A payload need not read any column.
-    select->columns.insert(select->columns.begin(), {{.kind = Syntax::Kind::kStar, .span = sql}});
-    for (const auto& [value, alias] : select->columns) {
-      if (const Syntax* part = FindStreamOnly(value))
-        reporter_.Error(part->span, "only streams can use this; select plain columns");
-      if (alias.empty() && value.kind != Syntax::Kind::kColumn && value.kind != Syntax::Kind::kStar) {
-        reporter_.Error(value.span, "an expression in a payload needs a name; add AS");
-      }
-    }
-    Flatten(*select, QueryRole::kEvent, {default_schema_}, reporter_);
+    select->conditions.clear();  // A payload's WHERE is ignored.
+    Flatten(*select, QueryRole::kEvent, Dialect::kBuckets, {default_schema_}, reporter_);
   }
 
   std::string_view default_schema_;

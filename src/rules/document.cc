@@ -5,11 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
+
+#include "rules/values.h"
 
 namespace sakia::rules {
 namespace {
 
 using Kind = Yaml::Kind;
+
+constexpr std::string_view kAccept = "accept_potentially_dangerous_queries";
 
 class DocumentReader {
  public:
@@ -23,18 +28,16 @@ class DocumentReader {
     }
     CheckKeys(root, {"config", "streams", "with", "event_definitions", "bucket_definitions"});
     const Yaml* config = root.Find("config");
-    if (Is(config, Kind::kMap, "a map, such as {edition: 3}")) document.options = ReadOptions(*config);
-    CheckEdition(root, config ? config->Find("edition") : nullptr);
+    const Yaml no_options;
+    document.options =
+        ReadOptions(Is(config, Kind::kMap, "a map, such as {edition: 3}") ? *config : no_options);
+    CheckSections(root);
     document.with = ReadWith(root);
 
-    if (const Yaml* streams = root.Find("streams"); Is(streams, Kind::kMap, "a map from names to streams")) {
-      for (const Yaml& stream : streams->children) {
-        owner_ = fmt::format("stream \"{}\": ", stream.key);
-        if (Is(&stream, Kind::kMap, "a map with `query` or `queries`"))
-          document.streams.push_back(ReadStream(stream));
-      }
+    for (const Yaml& section : root.children) {
+      if (section.key == "streams" || section.key == "bucket_definitions")
+        ReadSection(section, document.streams);
     }
-    owner_.clear();
     if (const Yaml* events = root.Find("event_definitions");
         Is(events, Kind::kMap, "a map from names to events")) {
       for (const Yaml& event : events->children) {
@@ -90,41 +93,67 @@ class DocumentReader {
 
   std::optional<int> ReadInteger(const Yaml* node, int least, int most) {
     const std::string wanted = fmt::format("a whole number from {} to {}", least, most);
-    if (!Is(node, Kind::kInteger, wanted)) return std::nullopt;
+    if (!Is(node, node && node->kind == Kind::kReal ? Kind::kReal : Kind::kInteger, wanted))
+      return std::nullopt;
     // The numbers wanted have one digit, so the base does not matter.
     const std::string_view text = node->text;
-    const std::string_view digits = text.substr(std::min(text.find_first_not_of("+0xo"), text.size() - 1));
-    if (const int number = digits[0] - '0'; digits.size() == 1 && number >= least && number <= most)
-      return number;
+    const bool prefixed = text.starts_with("0x") || text.starts_with("0o");
+    const std::string_view digits = text.substr(prefixed ? 2 : 0);
+    const bool plain = digits.find_first_not_of("+.0123456789") == std::string_view::npos;
+    for (int number = least; plain && number <= most; ++number) {
+      if (Equal(ParseNumber(digits), Value::Integer(number))) return number;
+    }
     FailValue(*node, wanted);
     return std::nullopt;
   }
 
-  void CheckEdition(const Yaml& root, const Yaml* node) {
-    const std::optional<int> edition = node ? ReadInteger(node, 1, 3) : 1;
+  void CheckSections(const Yaml& root) {
     const Yaml* streams = root.Find("streams");
-    if (const Yaml* buckets = root.Find("bucket_definitions")) {
-      Fail(buckets->key_position, edition == 3
-                                      ? "edition 3 has no bucket_definitions; rewrite them as `streams`"
-                                      : "bucket_definitions are not supported yet; use edition 3 streams");
-    } else if (streams == nullptr) {
+    const Yaml* buckets = root.Find("bucket_definitions");
+    if (streams == nullptr && buckets == nullptr) {
       Fail(root.position, "there is nothing to sync; add `streams`");
+    } else if (edition_ == 3 && buckets != nullptr) {
+      Fail(buckets->key_position,
+           "edition 3 has no bucket_definitions; rewrite them as `streams`, or set `edition: 2`");
+    } else if (edition_ == 1 && streams != nullptr && !streams->children.empty()) {
+      Fail(streams->key_position, "edition 1, the default, has no streams; add `config: {edition: 3}`");
     }
-    if (node == nullptr && streams != nullptr) {
-      Fail(streams->key_position, "streams need an edition; add `config: {edition: 3}`");
-    } else if (node != nullptr && edition.value_or(3) != 3) {
-      Fail(node->position, fmt::format("edition {} is not supported yet; use edition 3 streams", *edition));
+  }
+
+  // `streams` or `bucket_definitions`.
+  void ReadSection(const Yaml& section, std::vector<StreamEntry>& entries) {
+    if (!Is(&section, Kind::kMap, "a map from names to definitions")) return;
+    const bool of_streams = section.key == "streams";
+    for (const Yaml& map : section.children) {
+      owner_ = fmt::format("{} \"{}\": ", of_streams ? "stream" : "bucket definition", map.key);
+      if (!names_.insert(map.key).second) {
+        Fail(map.key_position, "a stream and a bucket definition have this name; rename one");
+      }
+      if (!Is(&map, Kind::kMap, of_streams ? "a map with `query` or `queries`" : "a map with `data`"))
+        continue;
+      entries.push_back(of_streams ? ReadStream(map) : ReadBuckets(map));
     }
+    owner_.clear();
+  }
+
+  // The value of `key`, if the edition has that key.
+  const Yaml* FindInEdition3(const Yaml& map, std::string_view key) {
+    const Yaml* node = map.Find(key);
+    if (node == nullptr || edition_ == 3) return node;
+    Fail(node->key_position, fmt::format("`{}` is only for edition 3; set `config: {{edition: 3}}`", key));
+    return nullptr;
   }
 
   Options ReadOptions(const Yaml& config) {
     constexpr std::string_view kEngine = "unstable_sqlite_expression_engine";
     CheckKeys(config, {"edition", "storage_version", "timestamps_iso8601", "timestamp_max_precision",
                        "fixed_json_extract", "custom_postgres_types", "versioned_bucket_ids", kEngine});
+    const Yaml* edition = config.Find("edition");
+    edition_ = edition == nullptr ? 1 : ReadInteger(edition, 1, 3).value_or(3);
     Options options;
-    options.values.iso_timestamps = ReadFlag(config, "timestamps_iso8601", true);
-    options.values.custom_types = ReadFlag(config, "custom_postgres_types", true);
-    options.fixed_json_extract = ReadFlag(config, "fixed_json_extract", true);
+    options.values.iso_timestamps = ReadFlag(config, "timestamps_iso8601", edition_ > 1);
+    options.values.custom_types = ReadFlag(config, "custom_postgres_types", edition_ > 1);
+    options.fixed_json_extract = ReadFlag(config, "fixed_json_extract", edition_ > 1);
     ReadFlag(config, "versioned_bucket_ids", true);  // Bucket names never repeat anyway.
     if (ReadFlag(config, kEngine, false)) {
       Fail(config.Find(kEngine)->position,
@@ -146,7 +175,7 @@ class DocumentReader {
       if (found == kPrecisions.end()) FailValue(*precision, wanted);
       if (!options.values.iso_timestamps)
         Fail(precision->key_position,
-             "timestamp_max_precision needs timestamps_iso8601; remove one of the two");
+             "timestamp_max_precision needs timestamps_iso8601; turn that on, or remove this");
     }
     return options;
   }
@@ -169,20 +198,42 @@ class DocumentReader {
     return ReadSqlIn(list, Kind::kList, "a list of SELECTs");
   }
   std::vector<const Yaml*> ReadWith(const Yaml& parent) {
-    return ReadSqlIn(parent.Find("with"), Kind::kMap, "a map from names to SELECTs");
+    return ReadSqlIn(FindInEdition3(parent, "with"), Kind::kMap, "a map from names to SELECTs");
+  }
+
+  StreamEntry StartEntry(const Yaml& map, Dialect dialect, bool auto_subscribe) {
+    const std::optional<int> priority = ReadInteger(map.Find("priority"), 0, 3);
+    return {.dialect = dialect,
+            .stream = {map.key, auto_subscribe, priority.value_or(3)},
+            .position = map.key_position,
+            .has_priority = priority.has_value(),
+            .accepts_dangerous = ReadFlag(map, kAccept, false)};
+  }
+
+  StreamEntry ReadBuckets(const Yaml& map) {
+    CheckKeys(map, {"data", "parameters", "priority", kAccept});
+    StreamEntry entry = StartEntry(map, Dialect::kBuckets, /*auto_subscribe=*/true);
+    if (map.Find("data") == nullptr) Fail(map.key_position, "add `data`, a list of SELECTs");
+    entry.queries = ReadSqlList(map.Find("data"));
+    if (const Yaml* parameters = map.Find("parameters"); parameters && parameters->kind == Kind::kList) {
+      if (parameters->children.empty()) {
+        Fail(parameters->position,
+             "`parameters` is empty; add a query, or remove it to sync the data to everyone");
+      }
+      entry.parameters = ReadSqlList(parameters);
+    } else if (IsSql(parameters)) {
+      entry.parameters = {parameters};
+    }
+    return entry;
   }
 
   StreamEntry ReadStream(const Yaml& map) {
-    constexpr std::string_view kAccept = "accept_potentially_dangerous_queries";
     CheckKeys(map, {"query", "queries", "with", "auto_subscribe", "priority", kAccept});
-    StreamEntry entry{
-        .stream = {map.key, ReadFlag(map, "auto_subscribe", false),
-                   ReadInteger(map.Find("priority"), 0, 3).value_or(3)},
-        .position = map.key_position,
-        .accepts_dangerous = ReadFlag(map, kAccept, false),
-        .with = ReadWith(map),
-        .queries = ReadSqlList(map.Find("queries")),
-    };
+    // Edition 1 has had its error, and the cure for that is edition 3.
+    const Dialect dialect = edition_ == 2 ? Dialect::kEdition2 : Dialect::kEdition3;
+    StreamEntry entry = StartEntry(map, dialect, ReadFlag(map, "auto_subscribe", false));
+    entry.with = ReadWith(map);
+    entry.queries = ReadSqlList(FindInEdition3(map, "queries"));
     const Yaml* query = map.Find("query");
     if (IsSql(query)) entry.queries.push_back(query);
     if ((query == nullptr) == (map.Find("queries") == nullptr))
@@ -191,6 +242,8 @@ class DocumentReader {
   }
 
   Reporter& reporter_;
+  int edition_ = 1;
+  std::set<std::string_view> names_;
   std::string owner_;  // Starts each message.
 };
 

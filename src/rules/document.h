@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/yaml.h"
+#include "rules/dialect.h"
 #include "rules/plan.h"
 #include "rules/program.h"
 #include "rules/reporter.h"
@@ -12,11 +13,14 @@ namespace sakia::rules {
 
 // Each Yaml below is a text scalar with SQL in it, and belongs to the tree that was read.
 struct StreamEntry {
+  Dialect dialect = Dialect::kEdition3;
   Stream stream;
   TextPosition position;
+  bool has_priority = false;
   bool accepts_dangerous = false;
-  std::vector<const Yaml*> with;  // Named by their keys.
-  std::vector<const Yaml*> queries;
+  std::vector<const Yaml*> with;        // Named by their keys.
+  std::vector<const Yaml*> parameters;  // Of a bucket definition,
+  std::vector<const Yaml*> queries;     // whose `data` these are.
 };
 
 struct EventEntry {
@@ -27,7 +31,7 @@ struct EventEntry {
 struct Document {
   Options options;
   std::vector<const Yaml*> with;
-  std::vector<StreamEntry> streams;
+  std::vector<StreamEntry> streams;  // With the bucket definitions, in file order.
   std::vector<EventEntry> events;
 };
 

@@ -57,6 +57,11 @@ void Visit(const Expression& expression, const std::function<void(const Expressi
   for (const Expr& arg : expression.args) Visit(*arg, visit);
 }
 
+bool Contains(const Expression& expression, Kind kind) {
+  return expression.kind == kind ||
+         std::ranges::any_of(expression.args, [&](const Expr& arg) { return Contains(*arg, kind); });
+}
+
 Expr Rewrite(const Expr& expression, const std::function<void(Expression&)>& change) {
   Expression copy = *expression;
   for (Expr& arg : copy.args) arg = Rewrite(arg, change);
@@ -82,6 +87,8 @@ std::string Render(const Expression& expression) {
       return fmt::format("each{}.value", expression.place);
     case Kind::kRequest:
       return fmt::format("request.{}", kParts[static_cast<size_t>(expression.part)]);
+    case Kind::kBucketKey:
+      return "bucket." + JsonString(expression.text);
     case Kind::kCall:
       return RenderList(expression.function->name, expression.args,
                         expression.function->Has(Function::kCommutes));

@@ -27,7 +27,8 @@ struct Expression {
     kMetadata,  // `text` is "schema", "table_name" or "table_suffix".
     kElementKey,
     kElementValue,
-    kRequest,  // `part`.
+    kRequest,    // `part`. `text` is the qualifier that it was spelled with.
+    kBucketKey,  // Only while planning: `bucket.text`.
     kCall,
     kCase,      // WHEN and THEN in pairs, then ELSE.
     kSubquery,  // Only while planning: some row of a subquery meets the one argument.
@@ -66,6 +67,8 @@ Expr Combine(std::string_view name, std::vector<Expr> terms, Span span);
 
 // Calls `visit` for every node, parents first.
 void Visit(const Expression& expression, const std::function<void(const Expression&)>& visit);
+// Whether any node is of this kind.
+bool Contains(const Expression& expression, Expression::Kind kind);
 // A copy in which `change` was applied to every node, children first.
 Expr Rewrite(const Expr& expression, const std::function<void(Expression&)>& change);
 

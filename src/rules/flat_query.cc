@@ -5,7 +5,8 @@ namespace sakia::rules {
 std::set<Source> FlatQuery::SourcesOf(const Expression& expression) const {
   std::set<Source> sources;
   Visit(expression, [&](const Expression& node) {
-    if (node.kind == Expression::Kind::kRequest) sources.insert(kRequest);
+    if (node.kind == Expression::Kind::kRequest || node.kind == Expression::Kind::kBucketKey)
+      sources.insert(kRequest);
     if (node.reads_table() || node.is_element()) sources.insert(items[node.place].source);
   });
   return sources;

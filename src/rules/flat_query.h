@@ -6,13 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "rules/dialect.h"
 #include "rules/expression.h"
 #include "rules/program.h"
 
 namespace sakia::rules {
 
-// What an expression reads, taken as a whole: kRequest, or the place in FlatQuery::items of a table (with
-// every json_each over its columns) or of a json_each over the request or a literal.
+// What an expression reads, taken as a whole: kRequest (which stands for a bucket's keys too), or the place
+// in FlatQuery::items of a table (with every json_each over its columns) or of a json_each over the request
+// or a literal.
 using Source = int;
 constexpr Source kRequest = -1;
 
@@ -36,9 +38,10 @@ struct FlatQuery {
   // Adds json_each(`array`) and returns its place. Nothing, with an error, if `array` reads two sources.
   std::optional<int> AddEach(Expr array, Span span, Reporter& reporter);
 
+  Dialect dialect = Dialect::kEdition3;
   std::vector<Item> items;
   Expr condition;
-  Source synced = kRequest;  // The table whose rows are sent. A CTE on its own has none.
+  Source synced = kRequest;  // The table whose rows are sent. A CTE or parameter query has none.
   std::vector<OutputColumn> columns;
 };
 

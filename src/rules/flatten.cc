@@ -5,15 +5,19 @@
 
 #include "rules/json_tree.h"
 #include "rules/lexer.h"
+#include "rules/request_values.h"
 
 namespace sakia::rules {
 namespace {
 
 using Kind = Expression::Kind;
 
+constexpr const char* kOnlyInParameters =
+    "only a parameter query can read the request; select this there, and match it here as bucket.name";
+
 // What a name in FROM stands for: a table with any columns, or a fixed list of them.
 struct Named {
-  std::string name;  // In lower case.
+  std::string name;  // As from NameInFrom.
   std::optional<int> table;
   std::vector<OutputColumn> columns;
   bool is_each = false;
@@ -34,8 +38,8 @@ struct Inlined {
 // After an error it carries on with NULL in place of the faulty part, to find the other errors.
 class Flattener {
  public:
-  Flattener(QueryRole role, const Names& names, Reporter& reporter)
-      : role_(role), names_(names), reporter_(reporter) {}
+  Flattener(QueryRole role, Dialect dialect, const Names& names, Reporter& reporter)
+      : role_(role), names_(names), reporter_(reporter), query_{dialect} {}
 
   std::optional<FlatQuery> Run(const Select& select) {
     Inlined top;
@@ -45,13 +49,20 @@ class Flattener {
     } else {
       Scope scope;
       BindFrom(select, scope, top.conditions);
-      BindOutputs(select, scope);
+      if (role_ == QueryRole::kParameters) {
+        BindKeys(select, scope);
+      } else {
+        BindOutputs(select, scope);
+      }
     }
     query_.condition = Combine("and", std::move(top.conditions), select.span);
     return failed_ ? std::nullopt : std::optional(std::move(query_));
   }
 
  private:
+  bool is_edition3() const { return query_.dialect == Dialect::kEdition3; }
+  std::string NameInFrom(const std::string& name) const { return is_edition3() ? FoldCase(name) : name; }
+
   Expr Fail(Span span, std::string_view message) {
     if (!gave_up_) reporter_.Error(span, message);
     failed_ = true;
@@ -90,7 +101,7 @@ class Flattener {
 
   Inlined Inline(const Select& select, const Scope* parent) {
     Inlined inlined;
-    Scope scope{parent};
+    Scope scope{is_edition3() ? parent : nullptr};
     BindFrom(select, scope, inlined.conditions);
     for (const SelectColumn& column : select.columns)
       inlined.columns.push_back({NameOf(column), Bind(column.value, scope)});
@@ -111,7 +122,7 @@ class Flattener {
         return;
       }
       Named named = BindFromItem(item, scope, conditions);
-      named.name = FoldCase(item.alias.empty() ? item.name : item.alias);
+      named.name = NameInFrom(item.alias.empty() ? item.name : item.alias);
       if (!named.name.empty() && std::ranges::count(scope.from, named.name, &Named::name) > 0) {
         Fail(item.span, "two tables in this FROM have the same name; give one an alias");
       }
@@ -124,7 +135,6 @@ class Flattener {
       }
       scope.from.push_back(std::move(named));
     }
-    if (role_ == QueryRole::kEvent) return;
     for (const Syntax& condition : select.conditions) conditions.push_back(Bind(condition, scope));
   }
 
@@ -155,9 +165,12 @@ class Flattener {
 
   Named BindEach(const Syntax& call, const Scope& scope) {
     std::optional<int> place;
-    if (call.name != "json_each" || call.args.size() != 1) {
+    if (call.name != "json_each" || call.args.empty() || (call.args.size() > 1 && is_edition3())) {
       Fail(call.span, "the only table function is json_each, with one argument");
     } else {
+      if (call.args.size() > 1)
+        reporter_.Warn(call.span,
+                       "json_each takes 1 argument, and extra ones are ignored; follow a path with ->");
       place = query_.AddEach(BindArray(call.args[0], scope), call.span, reporter_);
     }
     failed_ = failed_ || !place;
@@ -167,20 +180,62 @@ class Flattener {
             .is_each = true};
   }
 
+  // Only edition 3 names a column by its text.
+  void CheckNamed(const SelectColumn& column) {
+    if (!column.alias.empty() || column.value.kind == Syntax::Kind::kColumn) return;
+    if (is_edition3()) {
+      reporter_.Warn(column.value.span, "this column is named by its text; give it a name with AS");
+    } else {
+      Fail(column.value.span, "this expression needs a name; add AS");
+    }
+  }
+
+  void BindKeys(const Select& select, const Scope& scope) {
+    for (const FromItem& item : select.from) {
+      if (item.call || item.alias.empty() || item.alias == item.name) continue;
+      Fail(item.span, "the table of a parameter query cannot have an alias; remove it");
+    }
+    std::set<std::string> names;
+    for (const SelectColumn& column : select.columns) {
+      if (column.value.kind == Syntax::Kind::kStar) {
+        Fail(column.value.span, "a parameter query cannot select *; name the bucket's keys");
+        continue;
+      }
+      CheckNamed(column);
+      if (!names.insert(NameOf(column)).second)
+        Fail(column.value.span, "this name is selected twice; keep one");
+      query_.columns.push_back({NameOf(column), Bind(column.value, scope)});
+    }
+  }
+
+  // Before edition 3, the one table in FROM is synced even if no column reads it.
+  void TakeOnlyTable(const Select& select, const Scope& scope) {
+    if (scope.from.empty() || !scope.from[0].table) {
+      Fail(select.span, "this query must read a table; write FROM and the table's name");
+      return;
+    }
+    query_.synced = *scope.from[0].table;
+    const bool has_id = std::ranges::any_of(select.columns, [&](const SelectColumn& column) {
+      return column.value.kind == Syntax::Kind::kStar || NameOf(column) == "id";
+    });
+    if (!has_id && role_ == QueryRole::kSynced) {
+      Fail(select.span, "clients need an id for each row; select `id`, `*` or a value AS id");
+    }
+  }
+
   void BindOutputs(const Select& select, const Scope& scope) {
+    if (!is_edition3()) TakeOnlyTable(select, scope);
     bool aliased = false;
     for (const SelectColumn& column : select.columns) {
       const Span span = column.value.span;
       if (column.value.kind == Syntax::Kind::kStar) {
-        if (aliased)
+        if (aliased && is_edition3())
           reporter_.Warn(span, "* overwrites an earlier column that has a table column's name; put it first");
         BindStar(column.value, scope);
         continue;
       }
       aliased = aliased || !column.alias.empty();
-      if (column.alias.empty() && column.value.kind != Syntax::Kind::kColumn && role_ == QueryRole::kStream) {
-        reporter_.Warn(span, "this column is named by its text; give it a name with AS");
-      }
+      CheckNamed(column);
       AddOutput({NameOf(column), Bind(column.value, scope)}, span);
     }
     if (failed_) return;
@@ -208,7 +263,7 @@ class Flattener {
     for (const OutputColumn& column : named->columns) AddOutput(column, star.span);
     if (!named->table) return;
     SetSynced(*named->table, star.span);
-    query_.columns.emplace_back();
+    query_.columns.push_back({.fills_gaps = !is_edition3()});
   }
 
   void AddOutput(OutputColumn column, Span span) {
@@ -217,9 +272,11 @@ class Flattener {
     Visit(*column.value, [&](const Expression& node) {
       if (node.kind == Kind::kRequest) {
         Fail(span, "a column cannot depend on the request, because rows are prepared for all users at once");
+      } else if (node.kind == Kind::kBucketKey) {
+        Fail(span, "a column cannot be a bucket's key; select the column that is matched with it");
       } else if (node.is_element()) {
         Fail(span, "a column cannot come from json_each; select the array itself");
-      } else if (node.kind == Kind::kSubquery || (node.Is("in array") && role_ == QueryRole::kStream)) {
+      } else if (node.kind == Kind::kSubquery || (node.Is("in array") && is_edition3())) {
         Fail(span, "IN a subquery or a JSON array is for conditions only; use IN ARRAY[a, b]");
       } else if (node.reads_table()) {
         SetSynced(node.place, span);
@@ -236,19 +293,26 @@ class Flattener {
 
   // The FROM item that the qualifier of `syntax` names. Null if an error was reported, now or before.
   const Named* FindNamed(const Syntax& syntax, const Scope& scope) {
-    const std::string name = FoldCase(syntax.qualifier);
+    const std::string name = NameInFrom(syntax.qualifier);
     for (const Scope* level = &scope; level != nullptr; level = level->parent) {
       const auto found = std::ranges::find(level->from, name, &Named::name);
       if (found != level->from.end()) return found->broken ? nullptr : &*found;
     }
-    const bool legacy =
-        name == "token_parameters" || name == "user_parameters" || name == "request" || name == "bucket";
-    Fail(syntax.span,
-         legacy ? "this belongs to bucket_definitions; use auth.user_id(), auth.parameter('name') or "
-                  "connection.parameter('name')"
-                : fmt::format("nothing in FROM is called `{}`; a table with an alias goes by that alias",
-                              syntax.qualifier));
+    Fail(syntax.span, WhyUnknown(name));
     return nullptr;
+  }
+
+  std::string WhyUnknown(const std::string& name) const {
+    const bool of_request = name == "token_parameters" || name == "user_parameters" || name == "request";
+    if (query_.dialect != Dialect::kBuckets && (of_request || name == "bucket")) {
+      return "this belongs to bucket_definitions; use auth.user_id(), auth.parameter('name') or "
+             "connection.parameter('name')";
+    }
+    if (name == "bucket") return "only a data query can use a bucket's keys";
+    if (of_request && role_ != QueryRole::kParameters) return kOnlyInParameters;
+    return fmt::format(
+        "nothing in FROM is called `{}`; a table with an alias goes by that alias{}", name,
+        query_.dialect == Dialect::kEdition2 ? ", and a subquery sees only its own table" : "");
   }
 
   Expr Bind(const Syntax& syntax, const Scope& scope) {
@@ -295,6 +359,12 @@ class Flattener {
   }
 
   Expr BindColumn(const Syntax& column, const Scope& scope) {
+    if (role_ == QueryRole::kParameters) {
+      if (Expr value = BindRequestColumn(column)) return value;
+    } else if (role_ == QueryRole::kSynced && query_.dialect == Dialect::kBuckets &&
+               column.qualifier == "bucket") {
+      return Make({.kind = Kind::kBucketKey, .span = column.span, .text = column.name});
+    }
     const Named* named = nullptr;
     if (column.qualifier.empty()) {
       const Scope* level = &scope;
@@ -307,7 +377,7 @@ class Flattener {
       named = FindNamed(column, scope);
     }
     if (named == nullptr || named->broken) return MakeLiteral({}, column.span);
-    if (named->table) return Make({Kind::kColumn, column.span, *named->table, column.name});
+    if (named->table) return BindTableColumn(column, *named->table);
 
     const auto found =
         std::ranges::find(named->columns.rbegin(), named->columns.rend(), column.name, &OutputColumn::name);
@@ -319,6 +389,14 @@ class Flattener {
     Expression use = *found->value;
     use.span = column.span;
     return Make(std::move(use));
+  }
+
+  Expr BindTableColumn(const Syntax& column, int table) const {
+    const bool is_suffix = column.name == "_table_suffix" && !is_edition3() &&
+                           role_ != QueryRole::kParameters && table == 0 &&
+                           query_.items[table].table->name.ends_with('%');
+    if (is_suffix) return Make({Kind::kMetadata, column.span, table, "table_suffix"});
+    return Make({Kind::kColumn, column.span, table, column.name});
   }
 
   Expr BindCall(const Syntax& call, const Scope& scope) {
@@ -334,32 +412,21 @@ class Flattener {
       const std::string more = function->most == function->fewest || function->most == Function::kAny
                                    ? ""
                                    : fmt::format(" or {}", function->most);
-      return Fail(call.span, fmt::format("{} takes {}{} argument(s), not {}", call.name, function->fewest,
-                                         more, args.size()));
+      const std::string message =
+          fmt::format("{} takes {}{} argument(s), not {}", call.name, function->fewest, more, args.size());
+      if (is_edition3()) return Fail(call.span, message);
+      reporter_.Warn(call.span, message + "; missing ones are NULL, and extra ones are ignored");
+      args.resize(std::clamp(args.size(), function->fewest, function->most), MakeLiteral({}, call.span));
     }
     return Make({.kind = Kind::kCall, .span = call.span, .function = function, .args = std::move(args)});
   }
 
   Expr BindQualifiedCall(const Syntax& call, const Scope& scope) {
-    if (call.name == "schema" || call.name == "table_name" || call.name == "table_suffix")
-      return BindMetadata(call, scope);
-    Expression request{Kind::kRequest, call.span};
-    if (call.qualifier == "auth") {
-      request.part = call.name == "user_id" ? RequestPart::kUserId : RequestPart::kClaims;
-    } else if (call.qualifier == "connection" || call.qualifier == "subscription") {
-      request.part = call.qualifier == "connection" ? RequestPart::kConnection : RequestPart::kSubscription;
-    } else {
-      return Fail(call.span,
-                  "no such function; the request is read through auth, connection and subscription, as in "
-                  "auth.user_id()");
-    }
-    if (call.args.empty() && (call.name == "parameters" || request.part == RequestPart::kUserId))
-      return Make(std::move(request));
-    if (call.args.size() == 1 && call.name == "parameter") {
-      return MakeOperation("->>", {Make(std::move(request)), Bind(call.args[0], scope)}, call.span);
-    }
-    return Fail(call.span, fmt::format("write {0}.parameter('name'), {0}.parameters() or auth.user_id()",
-                                       call.qualifier));
+    if (call.reads_metadata()) return BindMetadata(call, scope);
+    const Result<Expr> value = BindRequestCall(call, BindAll(call.args, scope), query_.dialect);
+    if (!value.ok()) return Fail(call.span, value.status().message());
+    const bool allowed = query_.dialect != Dialect::kBuckets || role_ == QueryRole::kParameters;
+    return allowed ? *value : Fail(call.span, kOnlyInParameters);
   }
 
   Expr BindMetadata(const Syntax& call, const Scope& scope) {
@@ -407,6 +474,12 @@ class Flattener {
     if (!inlined) return {MakeLiteral({}, syntax.span)};
     if (inlined->columns.size() != 1)
       return {Fail(syntax.span, "this must select exactly one column; write (SELECT column FROM ...)")};
+    if (!is_edition3() && query_.SourcesOf(*inlined->columns[0].value).empty()) {
+      // In edition 2 the subquery's table needs a row, even if nothing else reads it.
+      const int table = static_cast<int>(query_.items.size()) - 1;
+      const Expr name = Make({Kind::kMetadata, syntax.span, table, "table_name"});
+      inlined->conditions.push_back(MakeOperation("evaluates", {name}, syntax.span));
+    }
     return {inlined->columns[0].value, std::move(inlined->conditions)};
   }
 
@@ -456,9 +529,13 @@ class Flattener {
 
 }  // namespace
 
-std::optional<FlatQuery> Flatten(const Select& select, QueryRole role, const Names& names,
+std::optional<FlatQuery> Flatten(const Select& select, QueryRole role, Dialect dialect, const Names& names,
                                  Reporter& reporter) {
-  return Flattener(role, names, reporter).Run(select);
+  if (!CheckSyntax(select, dialect, reporter)) return std::nullopt;
+  std::optional<FlatQuery> query = Flattener(role, dialect, names, reporter).Run(select);
+  if (query && dialect == Dialect::kEdition2 && !CheckEdition2Subqueries(*query, reporter))
+    return std::nullopt;
+  return query;
 }
 
 }  // namespace sakia::rules

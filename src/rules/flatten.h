@@ -29,13 +29,14 @@ struct Names {
 };
 
 enum class QueryRole : uint8_t {
-  kStream,
-  kCte,    // To be checked on its own.
-  kEvent,  // A payload: only its table and columns count.
+  kSynced,      // A stream's query, or a data query.
+  kParameters,  // A parameter query. All its columns have values.
+  kCte,         // To be checked on its own.
+  kEvent,       // A payload, which needs no id.
 };
 
 // Marks the CTEs that `select` uses. Nothing if it, or one of them, has errors.
-std::optional<FlatQuery> Flatten(const Select& select, QueryRole role, const Names& names,
+std::optional<FlatQuery> Flatten(const Select& select, QueryRole role, Dialect dialect, const Names& names,
                                  Reporter& reporter);
 
 }  // namespace sakia::rules

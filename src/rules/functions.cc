@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cstring>
 
-#include "base/bytes.h"
 #include "base/status.h"
 #include "rules/unicode.h"
 #include "rules/values.h"
@@ -65,8 +64,20 @@ Value UpperHex(Arguments args, Workspace& space) {
   });
 }
 
+// Unlike Base64 in base/bytes.h, this allocates nothing.
 Value ToBase64(Arguments args, Workspace& space) {
-  return Value::Text(space.arena().Copy(Base64(BytesOf(args[0], space))));
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const std::string_view bytes = BytesOf(args[0], space);
+  char* const start = space.arena().Allocate((bytes.size() + 2) / 3 * 4);
+  char* out = start;
+  for (size_t at = 0; at < bytes.size(); at += 3) {
+    const std::string_view group = bytes.substr(at, 3);
+    uint32_t bits = 0;
+    for (size_t i = 0; i < group.size(); ++i)
+      bits |= uint32_t{static_cast<uint8_t>(group[i])} << (16 - 8 * i);
+    for (size_t i = 0; i < 4; ++i) *out++ = i <= group.size() ? kDigits[(bits >> (18 - 6 * i)) & 63] : '=';
+  }
+  return Value::Text({start, out});
 }
 
 Value UuidBlob(Arguments args, Workspace& space) {

@@ -1,6 +1,7 @@
 // The ST_ functions, over WKB and PostGIS's extended WKB.
 #include <array>
 #include <bit>
+#include <charconv>
 
 #include "base/bytes.h"
 #include "base/json_writer.h"
@@ -73,8 +74,16 @@ class WkbReader {
  private:
   // Empty unless `digits` is hex.
   static std::string_view Unhex(std::string_view digits, Arena& arena) {
-    const std::optional<std::string> bytes = FromHex(digits);
-    return bytes ? arena.Copy(*bytes) : std::string_view();
+    if (digits.size() % 2 != 0) return {};
+    const std::span<char> bytes = arena.Array<char>(digits.size() / 2);
+    const char* in = digits.data();
+    for (char& byte : bytes) {
+      uint8_t number = 0;
+      if (std::from_chars(in, in + 2, number, 16).ptr != in + 2) return {};
+      byte = static_cast<char>(number);
+      in += 2;
+    }
+    return {bytes.data(), bytes.size()};
   }
 
   ByteReader in_;

@@ -11,14 +11,14 @@ namespace {
 
 using Kind = JsonNode::Kind;
 
-// What `path` names in `json`, or null.
-const JsonNode* Follow(Value json, Value path, Workspace& space) {
+// What `path` names in `json`, or null. If `fixed`, a path without `$.` is one step.
+const JsonNode* Follow(Value json, Value path, bool fixed, Workspace& space) {
   const JsonNode* node = space.ParseJson(json);
   std::string_view steps = space.ToText(path);
   if (node == nullptr || steps == "$") return node;
   if (steps.starts_with("$.")) {
     steps.remove_prefix(2);
-  } else if (space.fixed_json_extract()) {
+  } else if (fixed) {
     return node->Find(steps);
   }
   while (true) {
@@ -30,12 +30,30 @@ const JsonNode* Follow(Value json, Value path, Workspace& space) {
 }
 
 Value ExtractValue(Arguments args, Workspace& space) {
-  const JsonNode* node = Follow(args[0], args[1], space);
+  const JsonNode* node = Follow(args[0], args[1], space.fixed_json_extract(), space);
   return node == nullptr ? Value() : space.ToValue(*node);
 }
 
+Value ValueOrNull(const JsonNode* node, Workspace& space) {
+  return node == nullptr || node->kind == Kind::kNull ? Value() : space.ToValue(*node);
+}
+
+// As ->> is with fixed_json_extract.
+Value ExtractFixed(Arguments args, Workspace& space) {
+  return ValueOrNull(Follow(args[0], args[1], /*fixed=*/true, space), space);
+}
+
+// Each argument after the first is the exact key of an object's member.
+Value Member(Arguments args, Workspace& space) {
+  const JsonNode* node = space.ParseJson(args[0]);
+  for (const Value key : args.subspan(1)) {
+    node = node != nullptr && node->kind == Kind::kObject ? node->Find(key.bytes()) : nullptr;
+  }
+  return ValueOrNull(node, space);
+}
+
 Value ExtractJson(Arguments args, Workspace& space) {
-  const JsonNode* node = Follow(args[0], args[1], space);
+  const JsonNode* node = Follow(args[0], args[1], space.fixed_json_extract(), space);
   if (node == nullptr || (node->kind == Kind::kNull && !space.fixed_json_extract())) return {};
   return space.ToJson(*node);
 }
@@ -48,7 +66,8 @@ Value JsonExtract(Arguments args, Workspace& space) {
 }
 
 Value ArrayLength(Arguments args, Workspace& space) {
-  const JsonNode* node = args.size() > 1 ? Follow(args[0], args[1], space) : space.ParseJson(args[0]);
+  const JsonNode* node = args.size() > 1 ? Follow(args[0], args[1], space.fixed_json_extract(), space)
+                                         : space.ParseJson(args[0]);
   if (node == nullptr) return {};
   return Value::Integer(node->kind == Kind::kArray ? std::ssize(node->children) : 0);
 }
@@ -74,18 +93,40 @@ Value Valid(Arguments args, Workspace& space) {
 // what NOT and CASE see, anything but an array is an error, so that a wrong value cannot pass a negated test.
 std::span<Element> EachElements(Value json, Workspace& space) { return space.Elements(json); }
 
+// Null unless `json` is the text of an array.
+const JsonNode* TryArray(Value json, Workspace& space) {
+  const JsonNode* node = json.type() == ValueType::kText ? space.TryParseJson(json.bytes()) : nullptr;
+  return node != nullptr && node->kind == Kind::kArray ? node : nullptr;
+}
+
+constexpr const char* kNeedsArray = "IN, NOT IN and && need a JSON array";
+
 std::span<Element> ArrayElements(Value json, Workspace& space) {
-  const JsonNode* node = json.type() == ValueType::kText ? space.ParseJson(json) : nullptr;
-  if (node == nullptr || node->kind != Kind::kArray) {
-    space.Fail("IN, NOT IN and && need a JSON array");
+  const JsonNode* array = TryArray(json, space);
+  if (array == nullptr) {
+    space.Fail(kNeedsArray);
     return {};
   }
-  const std::span<Element> elements = space.arena().Array<Element>(node->children.size());
-  for (size_t i = 0; i < elements.size(); ++i) {
-    if (node->children[i].kind != Kind::kNull) elements[i].value = space.ToValue(node->children[i]);
-  }
+  const std::span<Element> elements = space.arena().Array<Element>(array->children.size());
+  for (size_t i = 0; i < elements.size(); ++i) elements[i].value = ValueOrNull(&array->children[i], space);
   space.CountElements(elements.size());
   return elements;
+}
+
+// What the older dialects give json_each to find keys in: only an array, and without its nulls, which
+// json_each could turn into text.
+template <bool kRequired>
+Value OnlyArray(Arguments args, Workspace& space) {
+  const JsonNode* array = TryArray(args[0], space);
+  if (array == nullptr) return kRequired ? space.Fail(kNeedsArray) : Value();
+  if (std::ranges::count(array->children, Kind::kNull, &JsonNode::kind) == 0) return args[0];
+
+  const std::span<JsonNode> kept = space.arena().Array<JsonNode>(array->children.size());
+  JsonNode& copy = space.arena().Array<JsonNode>(1)[0];
+  copy.kind = Kind::kArray;
+  copy.children = {kept.begin(),
+                   std::ranges::remove_copy(array->children, kept.begin(), Kind::kNull, &JsonNode::kind).out};
+  return space.ToJson(copy);
 }
 
 template <auto kElements>
@@ -115,6 +156,10 @@ constexpr uint8_t kFails = Function::kCanFail;
 constexpr auto kOperators = std::to_array<Function>({
     {"->", ExtractJson, kFails},
     {"->>", ExtractValue, kFails},
+    {"fixed ->>", ExtractFixed},  // These two only ever read the request, which is JSON.
+    {"member", Member},
+    {"array or error", OnlyArray<true>, kFails},
+    {"array or null", OnlyArray<false>},
     {"in array", In<ArrayElements>, kFails},
     {"not in array", NotInArray, kFails | Function::kTakesNull},
     {"in each", In<EachElements>, kFails},

@@ -22,7 +22,8 @@ bool ContinuesWord(char c) { return StartsWord(c) || IsDigit(c) || c == '$'; }
 
 class Lexer {
  public:
-  Lexer(Span sql, Reporter& reporter) : sql_(sql.sql), text_(reporter.Text(sql)), reporter_(reporter) {}
+  Lexer(Span sql, Dialect dialect, Reporter& reporter)
+      : sql_(sql.sql), text_(reporter.Text(sql)), dialect_(dialect), reporter_(reporter) {}
 
   std::optional<std::vector<Token>> Run() {
     std::vector<Token> tokens;
@@ -64,13 +65,24 @@ class Lexer {
     while (true) {
       at_ = std::min(text_.find_first_not_of(" \t\r\n\f\v", at_), text_.size());
       if (At("--")) {
-        at_ = std::min(text_.find('\n', at_), text_.size());
+        SkipLineComment();
       } else if (!At("/*")) {
         return true;
       } else if (!SkipComment()) {
         return false;
       }
     }
+  }
+
+  // A last comment that takes in the following lines may have taken the WHERE, and so sync every row.
+  void SkipLineComment() {
+    start_ = at_;
+    at_ = std::min(text_.find('\n', at_), text_.size());
+    if (text_.find_first_not_of('\n', at_) != std::string_view::npos) return;
+    if (!reporter_.CrossesLines(SpanFrom(start_))) return;
+    reporter_.Warn(SpanFrom(start_),
+                   "YAML joins the next lines to this one, so they are part of the comment; write the query "
+                   "after `|`, or use /* */");
   }
 
   bool SkipComment() {
@@ -90,9 +102,10 @@ class Lexer {
       ++at_;
       if (!SkipBlanks()) return false;
     }
-    if (const size_t start = std::exchange(at_, text_.size()); start < at_) {
-      reporter_.Warn(SpanFrom(start), "only the first statement is used; list each query under `queries`");
-    }
+    start_ = std::exchange(at_, text_.size());
+    if (start_ == at_) return true;
+    if (dialect_ != Dialect::kEdition3) return Fail("a query is one statement; list this one on its own");
+    reporter_.Warn(SpanFrom(start_), "only the first statement is used; list each query under `queries`");
     return true;
   }
 
@@ -189,6 +202,7 @@ class Lexer {
 
   uint32_t sql_;
   std::string_view text_;
+  Dialect dialect_;
   Reporter& reporter_;
   size_t at_ = 0;
   size_t start_ = 0;  // Of the token or comment being read.
@@ -196,12 +210,12 @@ class Lexer {
 
 }  // namespace
 
-std::optional<std::vector<Token>> Tokenize(Span sql, Reporter& reporter) {
+std::optional<std::vector<Token>> Tokenize(Span sql, Dialect dialect, Reporter& reporter) {
   if (sql.end > kMaxQueryBytes) {
     reporter.Error(sql, fmt::format("the query is longer than {} bytes; split it", kMaxQueryBytes));
     return std::nullopt;
   }
-  return Lexer(sql, reporter).Run();
+  return Lexer(sql, dialect, reporter).Run();
 }
 
 std::string FoldCase(std::string_view name) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rules/dialect.h"
 #include "rules/reporter.h"
 
 namespace sakia::rules {
@@ -27,7 +28,7 @@ struct Token {
 };
 
 // The tokens of the first statement in `sql`, then one kEnd. Nothing if an error was reported.
-std::optional<std::vector<Token>> Tokenize(Span sql, Reporter& reporter);
+std::optional<std::vector<Token>> Tokenize(Span sql, Dialect dialect, Reporter& reporter);
 
 // Lowers ASCII letters, as Postgres does to an unquoted name.
 std::string FoldCase(std::string_view name);

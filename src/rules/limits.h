@@ -13,6 +13,7 @@ constexpr size_t kMaxExpressionSize = 200'000;  // With CTEs and subqueries inli
 constexpr size_t kMaxConfigSize = 5'000'000;    // Of all branches together.
 constexpr size_t kMaxTablesPerQuery = 1'000;    // json_each counts as a table.
 constexpr size_t kMaxTablesPerBranch = 64;
+constexpr size_t kMaxMatchesPerBranch = 200;  // Also the keys of a bucket definition.
 constexpr size_t kMaxBranchesPerAnd = 100;
 constexpr size_t kMaxBranchesPerStream = 5'000;
 constexpr size_t kMaxDefinitionsPerStream = 100;

@@ -109,6 +109,15 @@ Value AsBlob(Arguments args, Workspace& space) {
   return args[0].type() == ValueType::kBlob ? args[0] : Value::Blob(space.ToText(args[0]));
 }
 
+Value IntegerIfWhole(Arguments args, Workspace&) {
+  if (args[0].type() != ValueType::kReal) return args[0];
+  const Value whole = Value::Integer(ToInteger(args[0]));
+  return Equal(whole, args[0]) ? whole : args[0];
+}
+
+// A filter that only an error in its arguments can stop.
+Value Evaluates(Arguments, Workspace&) { return Boolean(true); }
+
 constexpr auto kOperators = std::to_array<Function>({
     {"and", And, Function::kTakesNull | Function::kCommutes},
     {"or", Or, Function::kTakesNull | Function::kCommutes},
@@ -117,6 +126,7 @@ constexpr auto kOperators = std::to_array<Function>({
     {"is true", IsExactly<1>, Function::kTakesNull},
     {"is false", IsExactly<0>, Function::kTakesNull},
     {"=", Equals, Function::kCommutes},
+    {"!=", Ordered<std::not_equal_to<>>, Function::kCommutes},
     {"<", Ordered<std::less<>>},
     {"<=", Ordered<std::less_equal<>>},
     {">", Ordered<std::greater<>>},
@@ -139,6 +149,8 @@ constexpr auto kOperators = std::to_array<Function>({
     {"cast as real", AsReal},
     {"cast as numeric", AsNumeric},
     {"cast as blob", AsBlob},
+    {"integer if whole", IntegerIfWhole},
+    {"evaluates", Evaluates, Function::kTakesNull | Function::kCommutes},
 });
 
 }  // namespace

@@ -16,14 +16,19 @@ constexpr std::string_view kReservedWords =
     " collation concurrently constraint create cross current_catalog current_date current_role current_schema"
     " current_time current_timestamp current_user default deferrable desc distinct do else end except false"
     " fetch for foreign freeze from full grant group having ilike in initially inner intersect into is isnull"
-    " join lateral leading left like limit localtime localtimestamp natural not notnull null offset on only "
-    "or"
-    " order outer overlaps placing primary references returning right select session_user similar some"
+    " join lateral leading left like limit localtime localtimestamp natural not notnull null offset on only"
+    " or order outer overlaps placing primary references returning right select session_user similar some"
     " symmetric table tablesample then to trailing true union unique user using variadic verbose when where"
     " window with ";
 
+constexpr std::string_view kCastTypes = " text integer real numeric blob ";
+
+bool IsAmong(std::string_view words, const std::string& word) {
+  return word.find(' ') == std::string::npos && words.find(" " + word + " ") != std::string_view::npos;
+}
+
 bool IsAmong(std::string_view words, const Token& token) {
-  return token.kind == Token::Kind::kWord && words.find(" " + token.text + " ") != std::string_view::npos;
+  return token.kind == Token::Kind::kWord && IsAmong(words, token.text);
 }
 
 // What to say when one of `words` is where the grammar has no place for it.
@@ -78,7 +83,8 @@ struct Abandoned {};
 
 class Parser {
  public:
-  Parser(std::vector<Token> tokens, Reporter& reporter) : tokens_(std::move(tokens)), reporter_(reporter) {}
+  Parser(std::vector<Token> tokens, Dialect dialect, Reporter& reporter)
+      : tokens_(std::move(tokens)), dialect_(dialect), reporter_(reporter) {}
 
   std::unique_ptr<Select> Statement() {
     std::unique_ptr<Select> select = ReadSelect();
@@ -131,7 +137,12 @@ class Parser {
 
   std::string ReadName(std::string_view what) {
     if (!AtName()) Unexpected(what, /*name_fits=*/true);
-    return tokens_[at_++].text;
+    const Token& name = tokens_[at_++];
+    if (dialect_ != Dialect::kEdition3 && name.kind == Token::Kind::kWord && !At("(") &&
+        name.text != reporter_.Text(name.span)) {
+      reporter_.Warn(name.span, "without quotes, this name is read in lower case; quote it, or write it so");
+    }
+    return name.text;
   }
 
   std::string ReadAlias() { return Accept("as") || AtName() ? ReadName("an alias") : ""; }
@@ -148,9 +159,11 @@ class Parser {
     const Span start = Peek().span;
     if (!Accept("select")) Unexpected("SELECT, the only statement that a sync config can hold");
     select->distinct = !Accept("all") && Accept("distinct");
-    do {
-      select->columns.push_back(ReadColumn());
-    } while (Accept(","));
+    if (Peek().kind != Token::Kind::kEnd && !At("from") && !At("where")) {
+      do {
+        select->columns.push_back(ReadColumn());
+      } while (Accept(","));
+    }
     if (Accept("from")) ReadFrom(*select);
     if (Accept("where")) select->conditions.push_back(ReadExpression());
     select->span = Since(start);
@@ -251,8 +264,8 @@ class Parser {
     bool negated = Accept("not");
     std::string name = tokens_[at_++].text;
     if (name == "!=" || name == "<>") {
-      negated = true;
-      name = "=";
+      negated = dialect_ == Dialect::kEdition3;  // There alone, it holds if a side is NULL.
+      name = negated ? "=" : "!=";
     } else if (name == "in" && std::exchange(negated, false)) {
       name = "not in";
     } else if (name == "::") {
@@ -287,12 +300,19 @@ class Parser {
     Fail(start, "-> and ->> take a text or integer literal; for a computed path use json_extract()");
   }
 
+  bool AtCastType() const { return AtName() && IsAmong(kCastTypes, Peek().text); }
+
   std::string ReadCastType() {
-    if (!IsAmong(" text integer real numeric blob ", Peek())) {
+    if (!AtCastType()) {
       Fail(Peek().span,
            "a cast is to text, integer, real, numeric or blob; most other Postgres types are text here");
     }
-    return "cast as " + tokens_[at_++].text;
+    std::string name = "cast as " + tokens_[at_++].text;
+    if (Accept("(")) {  // A precision, which SQLite ignores too.
+      while (Peek().kind == Token::Kind::kNumber || At(",")) ++at_;
+      Expect(")");
+    }
+    return name;
   }
 
   Syntax ReadOperand() {
@@ -323,6 +343,10 @@ class Parser {
       at_ += 2;
       ReadArguments(list, tokens_[at_ - 1].text == "[" ? "]" : ")");
       return list;
+    }
+    if (AtCastType() && Peek(1).kind == Token::Kind::kText) {
+      std::string name = ReadCastType();
+      return Apply(std::move(name), ReadOperand(), start);
     }
     if (At("exists") && At("(", 1)) Unexpected("a value");
     return ReadNamed();
@@ -391,6 +415,7 @@ class Parser {
   }
 
   std::vector<Token> tokens_;
+  Dialect dialect_;
   Reporter& reporter_;
   size_t at_ = 0;
   int nesting_ = 0;
@@ -399,11 +424,11 @@ class Parser {
 
 }  // namespace
 
-std::unique_ptr<Select> ParseSelect(Span sql, Reporter& reporter) {
-  std::optional<std::vector<Token>> tokens = Tokenize(sql, reporter);
+std::unique_ptr<Select> ParseSelect(Span sql, Dialect dialect, Reporter& reporter) {
+  std::optional<std::vector<Token>> tokens = Tokenize(sql, dialect, reporter);
   if (!tokens) return nullptr;
   try {
-    return Parser(*std::move(tokens), reporter).Statement();
+    return Parser(*std::move(tokens), dialect, reporter).Statement();
   } catch (const Abandoned&) {
     return nullptr;
   }

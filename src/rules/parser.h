@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/value.h"
+#include "rules/dialect.h"
 #include "rules/reporter.h"
 
 namespace sakia::rules {
@@ -30,6 +31,10 @@ struct Syntax {
   };
 
   bool IsOperator(std::string_view wanted) const { return kind == Kind::kOperator && name == wanted; }
+  bool reads_metadata() const {
+    return kind == Kind::kCall && !qualifier.empty() &&
+           (name == "schema" || name == "table_name" || name == "table_suffix");
+  }
 
   Kind kind = Kind::kConstant;
   Span span;
@@ -68,6 +73,6 @@ struct Select {
 };
 
 // Null if an error was reported.
-std::unique_ptr<Select> ParseSelect(Span sql, Reporter& reporter);
+std::unique_ptr<Select> ParseSelect(Span sql, Dialect dialect, Reporter& reporter);
 
 }  // namespace sakia::rules

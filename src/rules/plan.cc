@@ -26,6 +26,7 @@ Diagnostic FromYamlError(std::string_view message) {
 struct ColumnsRead {
   std::set<std::string_view> named;
   bool all = false;
+  bool all_but_underscored = false;
 };
 
 ColumnsRead FindColumnsRead(const Program& program, const TableName& table) {
@@ -39,7 +40,11 @@ ColumnsRead FindColumnsRead(const Program& program, const TableName& table) {
       Visit(output.scan, note);
       for (const OutputColumn& column : output.columns) {
         if (column.value) Visit(*column.value, note);
-        read.all = read.all || column.value == nullptr;
+        if (!column.value) (column.fills_gaps ? read.all_but_underscored : read.all) = true;
+      }
+      if (std::ranges::any_of(output.columns, &OutputColumn::fills_gaps) &&
+          std::ranges::count(output.columns, "id", &OutputColumn::name) == 0) {
+        read.named.insert("id");
       }
     }
   }
@@ -81,7 +86,7 @@ std::vector<DefinitionIndex> Plan::DefinitionsReading(const TableName& table) co
 
 bool Plan::ReadsColumn(const TableName& table, std::string_view column) const {
   const ColumnsRead read = FindColumnsRead(*program_, table);
-  return read.all || read.named.contains(column);
+  return read.all || (read.all_but_underscored && !column.starts_with('_')) || read.named.contains(column);
 }
 
 std::vector<std::string> Plan::NamedColumns(const TableName& table) const {

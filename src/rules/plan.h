@@ -30,6 +30,7 @@ struct Definition {
   Digest fingerprint;
 };
 
+// A stream, or an entry of bucket_definitions, which clients see as a stream that they get by default.
 struct Stream {
   std::string name;
   bool auto_subscribe = false;
@@ -65,7 +66,7 @@ class Plan {
   bool ReadsColumn(const TableName& table, std::string_view column) const;
   // The tables that queries name without a wildcard, to warn about those that the source lacks.
   std::vector<TableName> NamedTables() const;
-  // Likewise the columns that they name in `table`, ascending.
+  // Likewise the columns that they name in `table`, ascending. Before edition 3, `*` alone names `id`.
   std::vector<std::string> NamedColumns(const TableName& table) const;
 
   // For the evaluator and the resolver.

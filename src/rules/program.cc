@@ -38,7 +38,8 @@ std::string Render(const std::vector<Expr>& expressions) {
 std::string Render(const std::vector<OutputColumn>& columns) {
   std::string text = "[";
   for (const OutputColumn& column : columns) {
-    text += column.value ? fmt::format("{}={};", JsonString(column.name), Render(*column.value)) : "*;";
+    const std::string_view star = column.fills_gaps ? "fill *;" : "*;";
+    text += column.value ? fmt::format("{}={};", JsonString(column.name), Render(*column.value)) : star;
   }
   return text + ']';
 }

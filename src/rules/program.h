@@ -40,6 +40,8 @@ struct Scan {
 struct OutputColumn {
   std::string name;
   Expr value;  // Null for `*`.
+  // The older `*`, which leaves out names that start with `_`, and replaces an earlier column only if NULL.
+  bool fills_gaps = false;
 };
 
 // What one table adds to a definition. An index has one output, with only a scan.
@@ -73,6 +75,7 @@ struct Route {
   std::vector<Step> steps;  // Those over the request come first.
   std::vector<Variable> keys;
   DefinitionIndex definition = 0;
+  int priority = 3;  // Unless a subscription overrides it.
 };
 
 struct Options {
@@ -100,6 +103,6 @@ std::string Render(const std::vector<OutputColumn>& columns);
 std::string Render(const Scan& scan);
 std::string Render(const Output& output);
 std::string Render(const Options& options);
-std::string Render(const Route& route);  // Without its definition.
+std::string Render(const Route& route);  // Without its definition and priority.
 
 }  // namespace sakia::rules

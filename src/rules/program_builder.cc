@@ -24,9 +24,9 @@ void Permute(std::vector<T>& items, const std::vector<size_t>& order) {
 
 // Orders the parts of the key by the outputs alone, so that how a stream finds them has no say in the
 // fingerprint.
-void OrderKeys(Shared& shared) {
-  std::vector<std::set<std::pair<Digest, std::string>>> uses(shared.route.keys.size());
-  for (const Output& output : shared.outputs) {
+void OrderKeys(std::vector<Route>& routes, std::vector<Output>& outputs) {
+  std::vector<std::set<std::pair<Digest, std::string>>> uses(routes[0].keys.size());
+  for (const Output& output : outputs) {
     Output keyless = output;
     keyless.scan.keys.clear();
     const Digest rest = SecureDigest(Render(keyless));
@@ -35,8 +35,8 @@ void OrderKeys(Shared& shared) {
   std::vector<size_t> order(uses.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](size_t a, size_t b) { return uses[a] < uses[b]; });
-  Permute(shared.route.keys, order);
-  for (Output& output : shared.outputs) Permute(output.scan.keys, order);
+  for (Route& route : routes) Permute(route.keys, order);
+  for (Output& output : outputs) Permute(output.scan.keys, order);
 }
 
 bool MayGiveSameRow(const Output& a, const Output& b) {
@@ -91,31 +91,47 @@ size_t ProgramBuilder::AddStream(Stream stream, std::vector<PlannedBranch> branc
     groups[entry->second].outputs.push_back(std::move(branch.output));
   }
 
-  std::vector<Route>& routes = program_->routes.emplace_back();
+  for (Shared& shared : groups) shared.route.priority = stream.priority;
+  StartStream(std::move(stream));
   std::set<DefinitionIndex> definitions;
   for (Shared& shared : groups) {
-    OrderKeys(shared);
-    OrderOutputs(shared.outputs);
-    shared.route.definition = Define(Definition::Kind::kBuckets, std::move(shared.outputs), stream.name);
-    for (Step& step : shared.route.steps) {
-      if (step.scan.table) step.index = Define(Definition::Kind::kIndex, {Output{step.scan}}, stream.name);
-    }
-    definitions.insert(shared.route.definition);
-    routes.push_back(std::move(shared.route));
+    definitions.insert(AddRoutes({std::move(shared.route)}, std::move(shared.outputs)));
   }
-  program_->stream_by_name.emplace(stream.name, program_->streams.size());
-  program_->streams.push_back(std::move(stream));
   return definitions.size();
 }
 
-DefinitionIndex ProgramBuilder::Define(Definition::Kind kind, std::vector<Output> outputs,
-                                       const std::string& label) {
+void ProgramBuilder::AddBuckets(Stream stream, std::vector<Route> routes, std::vector<Output> outputs) {
+  StartStream(std::move(stream));
+  if (!routes.empty() && !outputs.empty()) AddRoutes(std::move(routes), std::move(outputs));
+}
+
+void ProgramBuilder::StartStream(Stream stream) {
+  program_->stream_by_name.emplace(stream.name, program_->streams.size());
+  program_->streams.push_back(std::move(stream));
+  program_->routes.emplace_back();
+}
+
+DefinitionIndex ProgramBuilder::AddRoutes(std::vector<Route> routes, std::vector<Output> outputs) {
+  OrderKeys(routes, outputs);
+  OrderOutputs(outputs);
+  const DefinitionIndex definition = Define(Definition::Kind::kBuckets, std::move(outputs));
+  for (Route& route : routes) {
+    route.definition = definition;
+    for (Step& step : route.steps) {
+      if (step.scan.table) step.index = Define(Definition::Kind::kIndex, {Output{step.scan}});
+    }
+    program_->routes.back().push_back(std::move(route));
+  }
+  return definition;
+}
+
+DefinitionIndex ProgramBuilder::Define(Definition::Kind kind, std::vector<Output> outputs) {
   std::string text = fmt::format("{}\n{}", kind == Definition::Kind::kIndex ? "index" : "buckets",
                                  Render(program_->options));
   for (const Output& output : outputs) text.append("\n").append(Render(output));
   const auto [entry, is_new] = by_fingerprint_.emplace(SecureDigest(text), program_->definitions.size());
   if (is_new) {
-    program_->definitions.push_back({kind, label, entry->first});
+    program_->definitions.push_back({kind, program_->streams.back().name, entry->first});
     program_->outputs.push_back(std::move(outputs));
   }
   return entry->second;

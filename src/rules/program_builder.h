@@ -18,10 +18,16 @@ class ProgramBuilder {
   // outputs, and equal lookups share an index. Returns how many bucket definitions the stream has.
   size_t AddStream(Stream stream, std::vector<PlannedBranch> branches);
 
+  // An entry of bucket_definitions: one definition, and the routes to it. All have keys in the same order.
+  void AddBuckets(Stream stream, std::vector<Route> routes, std::vector<Output> outputs);
+
   std::unique_ptr<const Program> Finish() && { return std::move(program_); }
 
  private:
-  DefinitionIndex Define(Definition::Kind kind, std::vector<Output> outputs, const std::string& label);
+  void StartStream(Stream stream);
+  // To the latest stream.
+  DefinitionIndex AddRoutes(std::vector<Route> routes, std::vector<Output> outputs);
+  DefinitionIndex Define(Definition::Kind kind, std::vector<Output> outputs);
 
   std::unique_ptr<Program> program_;
   std::map<Digest, DefinitionIndex> by_fingerprint_;

@@ -3,8 +3,8 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
-#include <functional>
 #include <charconv>
+#include <functional>
 
 namespace sakia::rules {
 namespace {
@@ -99,6 +99,11 @@ Span Reporter::AddSql(const Yaml& scalar, std::string owner) {
 
 std::string_view Reporter::Text(Span span) const {
   return std::string_view(sql_[span.sql].scalar->text).substr(span.begin, span.end - span.begin);
+}
+
+bool Reporter::CrossesLines(Span span) const {
+  const Yaml& scalar = *sql_[span.sql].scalar;
+  return Locate(file_, scalar, span.begin).line != Locate(file_, scalar, span.end).line;
 }
 
 void Reporter::Error(TextPosition position, std::string message) { Add(true, position, std::move(message)); }

@@ -30,6 +30,8 @@ class Reporter {
   // Messages about it start with `owner`, such as `stream "todos"`.
   Span AddSql(const Yaml& scalar, std::string owner);
   std::string_view Text(Span span) const;
+  // Whether `span` starts and ends on different lines of the file.
+  bool CrossesLines(Span span) const;
 
   // A problem that is reported twice, as in a CTE with two uses, is listed once.
   void Error(TextPosition position, std::string message);

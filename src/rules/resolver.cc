@@ -19,7 +19,7 @@ namespace {
 struct Subscriber {
   size_t stream;  // Into Resolution::streams.
   Reason reason;
-  int priority;
+  std::optional<int> priority;
   std::string_view parameters;
 };
 
@@ -91,12 +91,10 @@ class Resolver {
       const Subscription& subscription = request_.subscriptions[i];
       const auto found = program_.stream_by_name.find(subscription.stream);
       if (found == program_.stream_by_name.end()) continue;
-      const int priority = subscription.priority.value_or(program_.streams[found->second].priority);
-      subscribers_.push_back({found->second, {false, i}, priority, subscription.parameters});
+      subscribers_.push_back({found->second, {false, i}, subscription.priority, subscription.parameters});
     }
     for (size_t i = 0; request_.include_defaults && i < program_.streams.size(); ++i) {
-      if (program_.streams[i].auto_subscribe)
-        subscribers_.push_back({i, {true}, program_.streams[i].priority, "{}"});
+      if (program_.streams[i].auto_subscribe) subscribers_.push_back({i, {true}, std::nullopt, "{}"});
     }
     for (const Subscriber& subscriber : subscribers_) places[subscriber.stream];
     for (auto& [stream, place] : places) {
@@ -335,6 +333,7 @@ class Resolver {
   Status AddBuckets(Walk& walk) {
     const Route& route = *walk.route;
     const Subscriber& subscriber = *walk.subscriber;
+    const int priority = subscriber.priority.value_or(route.priority);
     StreamCost& cost = costs_[subscriber.stream];
     const auto too_many = [&] {
       return TooMany(fmt::format("Too many buckets: over the limit of {}", limits_.max_buckets),
@@ -356,11 +355,11 @@ class Resolver {
       if (is_new) {
         ++cost.buckets;
         if (place >= limits_.max_buckets) return too_many();
-        resolution_.buckets.push_back({route.definition, KeyOf(key), subscriber.priority});
+        resolution_.buckets.push_back({route.definition, KeyOf(key), priority});
         SAKIA_TRY(Spend(walk, resolution_.buckets.back().key.size() / kBytesPerWork));
       }
       ResolvedBucket& bucket = resolution_.buckets[place];
-      bucket.priority = std::min(bucket.priority, subscriber.priority);
+      bucket.priority = std::min(bucket.priority, priority);
       if (bucket.reasons.empty() || bucket.reasons.back() != subscriber.reason)
         bucket.reasons.push_back(subscriber.reason);
     }

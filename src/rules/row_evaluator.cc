@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <tuple>
 
@@ -85,6 +86,8 @@ class Binder {
 // One list of output columns, and what it gave for the latest row that needed it.
 struct Projection {
   struct Field {
+    bool is_absent() const { return column < 0 && value == nullptr; }
+
     std::string prefix;  // ,"name":
     int column = -1;     // If it is a plain column; else `value` is set.
     Expr value;
@@ -108,8 +111,23 @@ std::vector<Projection::Field> BindFields(const std::vector<OutputColumn>& outpu
     if (is_new) fields.emplace_back();
     fields[place->second] = {fmt::format(",{}:", JsonString(name)), column, std::move(value), name == "id"};
   };
+  const auto fill = [&](const std::string& name, int column) {
+    const auto place = places.find(name);
+    const Projection::Field* earlier = place == places.end() ? nullptr : &fields[place->second];
+    if (earlier == nullptr || earlier->is_absent() || earlier->column == column) {
+      set(name, column, nullptr);
+      return;
+    }
+    const auto read = [&](int at) { return Make({.kind = Kind::kColumn, .place = at, .text = columns[at]}); };
+    std::vector<Expr> args = {earlier->value ? earlier->value : read(earlier->column), read(column)};
+    set(name, -1, Make({.kind = Kind::kCall, .function = FindFunction("ifnull"), .args = std::move(args)}));
+  };
   for (const OutputColumn& output : outputs) {
-    if (output.value == nullptr) {
+    if (output.fills_gaps) {
+      for (size_t i = 0; i < columns.size(); ++i) {
+        if (!columns[i].starts_with('_')) fill(columns[i], static_cast<int>(i));
+      }
+    } else if (output.value == nullptr) {
       for (size_t i = 0; i < columns.size(); ++i) set(columns[i], static_cast<int>(i), nullptr);
     } else if (output.value->kind == Kind::kColumn) {
       set(output.name, binder.Find(output.value->text), nullptr);
@@ -117,8 +135,7 @@ std::vector<Projection::Field> BindFields(const std::vector<OutputColumn>& outpu
       set(output.name, -1, binder.Bind(output.value));
     }
   }
-  std::erase_if(fields,
-                [](const Projection::Field& field) { return field.column < 0 && field.value == nullptr; });
+  std::erase_if(fields, std::mem_fn(&Projection::Field::is_absent));
   return fields;
 }
 
