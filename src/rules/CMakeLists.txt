@@ -8,3 +8,5 @@ sakia_library(rules
     resolver.cc row_evaluator.cc time_functions.cc unicode.cc values.cc workspace.cc
   PUBLIC sakia_base
   PRIVATE ICU::uc)
+
+sakia_test(rules SOURCES compile_test.cc evaluate_test.cc testing.cc LIBRARIES sakia_rules)
