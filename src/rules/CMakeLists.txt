@@ -9,4 +9,9 @@ sakia_library(rules
   PUBLIC sakia_base
   PRIVATE ICU::uc)
 
-sakia_test(rules SOURCES compile_test.cc evaluate_test.cc testing.cc LIBRARIES sakia_rules)
+if(SAKIA_TESTS)
+  find_package(SQLite3 REQUIRED) # The reference that differential_test.cc compares with.
+endif()
+sakia_test(rules
+  SOURCES compile_test.cc differential_test.cc evaluate_test.cc testing.cc
+  LIBRARIES sakia_rules SQLite::SQLite3)
