@@ -64,11 +64,11 @@ class ChainPlanner {
       for (const Expr& filter : found->second) filters.emplace(Render(*filter), filter);
       for (const auto& [text, filter] : filters) route_.filters.push_back(filter);
     }
-    for (const Group& group : groups_) {
-      for (const auto& [text, value] : group.request_values)
-        route_.bindings.push_back({*group.variable, value});
+    std::map<Variable, const Group*> by_variable;
+    for (const Group& group : groups_) by_variable[*group.variable] = &group;
+    for (const auto& [variable, group] : by_variable) {
+      for (const auto& [text, value] : group->request_values) route_.bindings.push_back({variable, value});
     }
-    std::ranges::stable_sort(route_.bindings, {}, &Route::Binding::variable);
     MarkNeeded();
     planned.route = std::move(route_);
     return planned;
@@ -252,14 +252,13 @@ class ChainPlanner {
 
   // Ordered by how they are found, so that branches with different key expressions can share a route.
   void AddKeys(const Participant& synced, Scan& scan) {
-    std::vector<std::pair<std::string, const Port*>> keys;
+    std::multimap<std::string, const Port*> keys;
     for (const auto& [text, port] : synced.ports) {
       const Group& group = groups_[port.group];
       std::string origin = group.variable ? fmt::format("#{:010}", *group.variable) : "";
       for (const auto& [request_text, value] : group.request_values) origin += request_text;
-      keys.emplace_back(std::move(origin), &port);
+      keys.emplace(std::move(origin), &port);
     }
-    std::ranges::stable_sort(keys, {}, [](const auto& key) { return std::string_view(key.first); });
     for (const auto& [origin, port] : keys) {
       scan.keys.push_back(port->value);
       route_.keys.push_back(VariableOf(groups_[port->group]));

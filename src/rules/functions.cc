@@ -47,7 +47,7 @@ Value Instr(Arguments args, Workspace& space) {
   const auto* found =
       static_cast<const char*>(memmem(text.data(), text.size(), wanted.data(), wanted.size()));
   if (found == nullptr) return Value::Integer(0);
-  const std::string_view before(text.data(), found);
+  const std::string_view before = text.substr(0, found - text.data());
   return Value::Integer(1 + (blobs ? std::ssize(before) : CountUtf16(before)));
 }
 

@@ -138,7 +138,7 @@ class GeometryWriter {
         Body(part, depth);
       });
     }
-    if (empty) out_.replace(start, std::string::npos, json_ ? "[]" : "EMPTY");
+    if (empty) out_.replace(start, out_.size() - start, json_ ? "[]" : "EMPTY");
   }
 
   template <typename Item>

@@ -33,9 +33,10 @@ void SkipBlanks(std::string_view& text) {
 
 std::optional<uint32_t> ParseWhole(std::string_view digits, int base) {
   uint32_t number = 0;
-  const char* const end = digits.data() + digits.size();
-  const std::from_chars_result read = std::from_chars(digits.data(), end, number, base);
-  return read.ec == std::errc() && read.ptr == end ? std::optional(number) : std::nullopt;
+  const std::from_chars_result read =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, base);
+  return read.ec == std::errc() && read.ptr == digits.data() + digits.size() ? std::optional(number)
+                                                                             : std::nullopt;
 }
 
 std::optional<uint32_t> AsIndex(std::string_view key) {

@@ -34,7 +34,7 @@ void OrderKeys(std::vector<Route>& routes, std::vector<Output>& outputs) {
   }
   std::vector<size_t> order(uses.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return uses[a] < uses[b]; });
+  std::ranges::sort(order, [&](size_t a, size_t b) { return std::tie(uses[a], a) < std::tie(uses[b], b); });
   for (Route& route : routes) Permute(route.keys, order);
   for (Output& output : outputs) Permute(output.scan.keys, order);
 }

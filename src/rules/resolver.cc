@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 
 #include "base/bytes.h"
@@ -192,13 +193,13 @@ class Resolver {
         ++relation;
         continue;
       }
-      SAKIA_ASSIGN(joined, Combine(walk, std::move(joined), std::move(*relation)));
+      SAKIA_ASSIGN(joined, Combine(walk, joined, std::move(*relation)));
       relation = walk.known.erase(relation);
     }
     return joined;
   }
 
-  Result<Relation> Combine(const Walk& walk, Relation a, Relation b) {
+  Result<Relation> Combine(const Walk& walk, const Relation& a, Relation b) {
     if (a.variables.empty() && a.rows == 1) return b;
     std::optional<Relation> joined = Join(a, b, max_work_ - work_);
     SAKIA_TRY(Spend(walk, joined ? joined->rows : max_work_ + 1));
@@ -383,7 +384,7 @@ class Resolver {
       if (costs_[i].*measure > 0)
         costly.emplace_back(costs_[i].*measure, program_.streams[resolution_.streams[i].stream].name);
     }
-    std::ranges::stable_sort(costly, [](const auto& a, const auto& b) { return a.first > b.first; });
+    std::ranges::sort(costly, std::greater<>());
     for (size_t i = 0; i < std::min(costly.size(), kListed); ++i) {
       message += fmt::format("{}\"{}\" ({})", i == 0 ? ". The costliest streams so far: " : ", ",
                              costly[i].second, costly[i].first);

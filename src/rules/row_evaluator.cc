@@ -75,7 +75,8 @@ class Binder {
     }
     std::sort(set.args.begin() + 1, set.args.end(),
               [](const Expr& a, const Expr& b) { return Compare(a->literal(), b->literal()) < 0; });
-    test = test.Is("not in array") ? *MakeOperation("not", {Make(std::move(set))}, {}) : std::move(set);
+    const Expr found = Make(std::move(set));
+    test = *(test.Is("not in array") ? MakeOperation("not", {found}, {}) : found);
   }
 
   const TablePattern& pattern_;

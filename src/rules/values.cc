@@ -72,18 +72,19 @@ Value ParseNumber(std::string_view text) {
   if (first == text.size() || (text[first] != '.' && (text[first] < '0' || text[first] > '9')))
     return Value::Integer(0);
 
-  const char* const end = text.data() + text.size();
+  const char* const begin = text.data();
+  const char* const end = begin + text.size();
   int64_t integer = 0;
-  const std::from_chars_result whole = std::from_chars(text.data(), end, integer);
+  const std::from_chars_result whole = std::from_chars(begin, end, integer);
   const bool fits = whole.ec == std::errc();
   if (fits && whole.ptr == end) return Value::Integer(integer);
 
   double real = 0;
-  const std::from_chars_result read = std::from_chars(text.data(), end, real);
+  const std::from_chars_result read = std::from_chars(begin, end, real);
   if (read.ec == std::errc::invalid_argument || (fits && read.ptr == whole.ptr))
     return Value::Integer(integer);
   if (read.ec == std::errc::result_out_of_range)
-    real = std::strtod(std::string(text.data(), read.ptr).c_str(), nullptr);
+    real = std::strtod(std::string(begin, read.ptr).c_str(), nullptr);
   return Value::Real(real);
 }
 
