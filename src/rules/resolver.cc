@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <map>
 
 #include "base/bytes.h"
@@ -19,7 +20,7 @@ namespace {
 struct Subscriber {
   size_t stream;  // Into Resolution::streams.
   Reason reason;
-  int priority;
+  std::optional<int> priority;
   std::string_view parameters;
 };
 
@@ -91,12 +92,10 @@ class Resolver {
       const Subscription& subscription = request_.subscriptions[i];
       const auto found = program_.stream_by_name.find(subscription.stream);
       if (found == program_.stream_by_name.end()) continue;
-      const int priority = subscription.priority.value_or(program_.streams[found->second].priority);
-      subscribers_.push_back({found->second, {false, i}, priority, subscription.parameters});
+      subscribers_.push_back({found->second, {false, i}, subscription.priority, subscription.parameters});
     }
     for (size_t i = 0; request_.include_defaults && i < program_.streams.size(); ++i) {
-      if (program_.streams[i].auto_subscribe)
-        subscribers_.push_back({i, {true}, program_.streams[i].priority, "{}"});
+      if (program_.streams[i].auto_subscribe) subscribers_.push_back({i, {true}, std::nullopt, "{}"});
     }
     for (const Subscriber& subscriber : subscribers_) places[subscriber.stream];
     for (auto& [stream, place] : places) {
@@ -194,13 +193,13 @@ class Resolver {
         ++relation;
         continue;
       }
-      SAKIA_ASSIGN(joined, Combine(walk, std::move(joined), std::move(*relation)));
+      SAKIA_ASSIGN(joined, Combine(walk, joined, std::move(*relation)));
       relation = walk.known.erase(relation);
     }
     return joined;
   }
 
-  Result<Relation> Combine(const Walk& walk, Relation a, Relation b) {
+  Result<Relation> Combine(const Walk& walk, const Relation& a, Relation b) {
     if (a.variables.empty() && a.rows == 1) return b;
     std::optional<Relation> joined = Join(a, b, max_work_ - work_);
     SAKIA_TRY(Spend(walk, joined ? joined->rows : max_work_ + 1));
@@ -335,6 +334,7 @@ class Resolver {
   Status AddBuckets(Walk& walk) {
     const Route& route = *walk.route;
     const Subscriber& subscriber = *walk.subscriber;
+    const int priority = subscriber.priority.value_or(route.priority);
     StreamCost& cost = costs_[subscriber.stream];
     const auto too_many = [&] {
       return TooMany(fmt::format("Too many buckets: over the limit of {}", limits_.max_buckets),
@@ -356,11 +356,11 @@ class Resolver {
       if (is_new) {
         ++cost.buckets;
         if (place >= limits_.max_buckets) return too_many();
-        resolution_.buckets.push_back({route.definition, KeyOf(key), subscriber.priority});
+        resolution_.buckets.push_back({route.definition, KeyOf(key), priority});
         SAKIA_TRY(Spend(walk, resolution_.buckets.back().key.size() / kBytesPerWork));
       }
       ResolvedBucket& bucket = resolution_.buckets[place];
-      bucket.priority = std::min(bucket.priority, subscriber.priority);
+      bucket.priority = std::min(bucket.priority, priority);
       if (bucket.reasons.empty() || bucket.reasons.back() != subscriber.reason)
         bucket.reasons.push_back(subscriber.reason);
     }
@@ -384,7 +384,7 @@ class Resolver {
       if (costs_[i].*measure > 0)
         costly.emplace_back(costs_[i].*measure, program_.streams[resolution_.streams[i].stream].name);
     }
-    std::ranges::stable_sort(costly, [](const auto& a, const auto& b) { return a.first > b.first; });
+    std::ranges::sort(costly, std::greater<>());
     for (size_t i = 0; i < std::min(costly.size(), kListed); ++i) {
       message += fmt::format("{}\"{}\" ({})", i == 0 ? ". The costliest streams so far: " : ", ",
                              costly[i].second, costly[i].first);
