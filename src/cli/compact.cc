@@ -100,9 +100,11 @@ void Print(Say kind, const std::string& text) {
   }
 }
 
-Status CompactShared(const ServiceConfig& config, const CompactOptions& options, const std::stop_token& stop) {
+Status CompactShared(const ServiceConfig& config, const CompactOptions& options,
+                     const std::stop_token& stop) {
   SAKIA_ASSIGN(std::unique_ptr<Store> opened, config.storage.Open(/*set_up=*/false));
-  // Left open until the process ends. It has nothing to flush, and MongoDB's driver takes half a second to close.
+  // Left open until the process ends. It has nothing to flush, and MongoDB's driver takes half a second to
+  // close.
   static Store* const store = opened.release();
   return Compact(*store, config.compaction, options, stop, Print);
 }
@@ -146,7 +148,8 @@ Status RunCompact(const ServiceConfig& config, const CompactOptions& options) {
                  "both kinds of compaction are turned off. Leave out one of the --no- flags.");
   }
   const std::stop_token stop = StopOnSignal();
-  Status status = (config.storage.folder() != nullptr ? CompactHereOrThere : CompactShared)(config, options, stop);
+  Status status =
+      (config.storage.folder() != nullptr ? CompactHereOrThere : CompactShared)(config, options, stop);
   if (!stop.stop_requested()) return status;
   Tell(status.message());
   return {};

@@ -14,7 +14,8 @@ Status CreateIndex(Session& session, std::string_view collection, const Document
 Status Create(Session& session) {
   // All are made here, since doing so inside a transaction would conflict with others that did the same.
   const Document by_id("key", Document("_id", 1), "name", "_id_");
-  for (const char* collection : {kMeta, kStreams, kLeases, kStreamUpkeep, kConfigs, kTables, kRows, kChunks}) {
+  for (const char* collection :
+       {kMeta, kStreams, kLeases, kStreamUpkeep, kConfigs, kTables, kRows, kChunks}) {
     SAKIA_TRY(session.Run(Document("createIndexes", Text{collection}, "indexes", List::Of(by_id))).status());
   }
   SAKIA_TRY(CreateIndex(session, kHeads, Document("stream", 1, "last_op", 1), false));
