@@ -62,8 +62,7 @@ test('a wrong config is refused with its place and cause', async (t) => {
     ['an unknown source type', 'type: postgresql', 'type: oracle', /service\.yaml:5:13\b.*postgresql/],
     ['a URI of another kind', 'postgresql://', 'http://', /service\.yaml:6:12\b.*postgresql:\/\//],
     ['an unknown sslmode', 'disable', 'prefer', /service\.yaml:7:16\b.*verify-full/],
-    ['a key with no algorithm', 'alg: HS256, ', '', /service\.yaml:14:\d+.*alg/],
-    ['a missing sync config', 'sync-config.yaml', 'absent.yaml', /absent\.yaml/],
+    ['a key with an unknown algorithm', 'HS256', 'HS1', /service\.yaml:14:\d+.*alg/],
   ];
   for (const [name, right, wrong, expected] of table) {
     await t.test(name, async () => {
@@ -71,6 +70,10 @@ test('a wrong config is refused with its place and cause', async (t) => {
       assert.match(await server.refusal(150), expected);
     });
   }
+  await t.test('a missing sync config', async () => {
+    fs.writeFileSync(server.configFile, handwritten(server).replace('sync-config.yaml', 'absent.yaml'));
+    assert.match(await server.refusal(1), /absent\.yaml/);
+  });
   await t.test('a missing config', async () => {
     fs.rmSync(server.configFile);
     assert.match(await server.refusal(150), /service\.yaml/);

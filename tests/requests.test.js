@@ -57,7 +57,7 @@ test('tokens', async (t) => {
     ['not valid yet', bearer({ nbf: now + 1800 }), '401 PSYNC_S2101'],
     ['expired', bearer({ iat: now - 600, exp: now - 120 }), '401 PSYNC_S2103'],
     ['valid for over a day', bearer({ iat: now, exp: now + 86_401 }), '401 PSYNC_S2104'],
-    ['dated a year ahead', bearer({ iat: now + 365 * 86_400, exp: now + 365 * 86_400 + 60 }), '401 PSYNC_S2104'],
+    ['dated a year ahead', bearer({ iat: now + 365 * 86_400, exp: now + 365 * 86_400 + 60 }), '401 PSYNC_S2101'],
     ['another audience', bearer({ aud: 'other' }), '401 PSYNC_S2105'],
   ];
   for (const [name, authorization, expected] of table) {
@@ -85,8 +85,8 @@ test('requests', async (t) => {
   const table = [
     ['an unknown field', STREAM, { colour: 'red' }, '200'],
     ['nulls', STREAM, { parameters: null, buckets: null, streams: null, client_id: null }, '200'],
-    ['a body of 1 MiB', STREAM, padded(2 ** 20), '200'],
-    ['a body over 1 MiB', STREAM, padded(2 ** 20 + 1), '413 PSYNC_S2001'],
+    ['a body of 16 MiB', STREAM, padded(2 ** 24), '200'],
+    ['a body over 16 MiB', STREAM, padded(2 ** 24 + 1), '413 PSYNC_S2001'],
     ['an empty body', STREAM, '', BAD],
     ['malformed JSON', STREAM, '{"buckets": [', BAD],
     ['a list as the body', STREAM, [], BAD],
@@ -116,7 +116,7 @@ test('requests', async (t) => {
 
 /** @type {[string, Record<string, number>, number][]} */
 const BUCKET_LIMITS = [
-  ['the default', {}, 1000],
+  ['the default', {}, 100_000],
   ['max_buckets_per_connection', { max_buckets_per_connection: 5 }, 5],
   ['max_parameter_query_results', { max_parameter_query_results: 5 }, 5],
 ];

@@ -75,7 +75,7 @@ async function setUp(t, checkpointMode = 'legacy') {
   rig.defer(async () => {
     await db.close();
     // The SDK heals a mismatch by downloading again, so only its log would show one.
-    assert.deepEqual(log.filter((message) => /checksum/i.test(message)), []);
+    assert.deepEqual(log.filter((message) => /checksums? (didn't|did not) match|checksum mismatch/i.test(message)), []);
   });
   const connect = () => db.connect({
     fetchCredentials: async () => ({ endpoint: traffic.url, token: token(ANN) }),

@@ -157,8 +157,8 @@ TEST_P(CompactionTest, ALeadingRunBecomesAClearAndOtherDeadOpsMoves) {
 TEST_P(CompactionTest, SmallChunksAreMergedWithoutOvertakingAnyone) {
   for (int i = 0; i < 30; ++i) {
     PutTasks(i, 1, "one");
-    history_.Put("members", "m", std::to_string(i),
-                 "u0");  // So that the checkpoint is past the bucket's last op.
+    // So that the checkpoint is past the bucket's last op.
+    history_.Put("members", "m", std::to_string(i), "u0");
     history_.Commit();
     if (i % 10 == 9) Must(CompactNow(store_, clock_));
   }
@@ -188,7 +188,7 @@ TEST_P(CompactionTest, AFirstSyncCostsTheLiveRowsHoweverLongTheHistory) {
 }
 
 TEST_P(CompactionTest, TheWaitShrinksAsDeadOpsGatherAndHasAMaximum) {
-  PutTasks(0, 1000, "one");
+  PutTasks(0, 2000, "one");
   history_.Commit();
   ASSERT_OK(CompactNow(store_, clock_));
 
@@ -200,16 +200,16 @@ TEST_P(CompactionTest, TheWaitShrinksAsDeadOpsGatherAndHasAMaximum) {
   clock_.Advance(1min);
   EXPECT_EQ(CompactDueBuckets(), 1U);
 
-  PutTasks(1, 100, "two");  // A tenth: about five minutes.
+  PutTasks(1, 200, "two");  // A tenth: about five minutes.
   history_.Commit();
   EXPECT_EQ(CompactDueBuckets(), 0U);
   clock_.Advance(2min);
   EXPECT_EQ(CompactDueBuckets(), 0U);
-  PutTasks(1, 300, "three");
+  PutTasks(1, 600, "three");
   history_.Commit();
   EXPECT_EQ(CompactDueBuckets(), 1U);
 
-  for (int round = 0; round < 5; ++round) PutTasks(1, 999, std::to_string(round));
+  for (int round = 0; round < 5; ++round) PutTasks(1, 1999, std::to_string(round));
   history_.Commit();
   EXPECT_EQ(CompactDueBuckets(), 0U);  // However busy, not before the minimum.
   clock_.Advance(30s);

@@ -30,7 +30,7 @@ StreamId CreateStream(Store& store) {
 // Compares every checkpoint, as it is stored, with what the source held at its position.
 class Auditor final : public StoreListener {
  public:
-  Auditor(Store& store, StreamId stream, const FakeSource& source)
+  Auditor(Store& store, StreamId stream, FakeSource& source)
       : store_(store), stream_(stream), source_(source) {
     store_.Listen(this);
   }
@@ -45,6 +45,7 @@ class Auditor final : public StoreListener {
   void OnReconnect() override {}
 
   void OnCommit(const Commit& /*commit*/) override {
+    source_.Release(4);
     const StreamRecord stream = Must(ReadStream(store_, stream_));
     if (!stream.active) return;
     EXPECT_GE(stream.checkpoint.op, last_.op);
@@ -69,7 +70,7 @@ class Auditor final : public StoreListener {
 
   Store& store_;
   const StreamId stream_;
-  const FakeSource& source_;
+  FakeSource& source_;
   Checkpoint last_;
   int checkpoints_ = 0;
   std::stop_source done_;
@@ -96,7 +97,7 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
                               .heartbeat_interval = Duration::zero()}};
     while (!auditor.done().stop_requested()) {
       FaultyStore store(*owner.store);
-      store.CrashAt(2 + (random() % 40), random() % 2 == 0 ? Fault::kWriteLost : Fault::kReplyLost);
+      store.CrashAt(2 + (random() % 20), random() % 2 == 0 ? Fault::kWriteLost : Fault::kReplyLost);
       const Status status = RunJob(store, source, stream, options, owner.clock, auditor.done());
       ASSERT_THAT(status.code(), ::testing::AnyOf(Code::kUnavailable, Code::kCancelled)) << status.message();
       crashes += status.code() == Code::kUnavailable ? 1 : 0;
@@ -106,7 +107,7 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
   }
   // Otherwise the test has shown little.
   EXPECT_GT(crashes, seeds / 2);
-  EXPECT_GT(checkpoints, seeds);
+  EXPECT_GT(checkpoints, 2 * seeds);
 }
 
 }  // namespace

@@ -19,6 +19,12 @@ uint32_t Checksum(OpId id, const Digest& content) {
   return static_cast<uint32_t>(((Number(id) ^ content.low) * kGoldenRatio) >> 32);
 }
 
+// Reads are not fenced, so a job that was paused past its lease may meet its successor's ops before it tries
+// to write.
+Status CheckPrecedes(OpId stored, OpId ours) {
+  return stored < ours ? Status() : Error(Code::kFenced, "another job has taken over");
+}
+
 }  // namespace
 
 Writer::Writer(Store& store, const Fence& fence, ResumePoint resume)
@@ -85,6 +91,7 @@ Status Writer::Emit(const RowId& row, const Placement* old, Placement* now) {
     return {};
   }
   SAKIA_ASSIGN(const OpId id, ids_.Next());
+  if (old != nullptr) SAKIA_TRY(CheckPrecedes(old->op, id));
   if (now != nullptr) now->op = id;
 
   const Placement& place = now != nullptr ? *now : *old;
@@ -170,6 +177,7 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
   std::span<const Op*> rest(grouped);
   for (const PendingBucket& bucket : buckets_) {
     BucketHead& head = heads_.at(bucket.id);
+    SAKIA_TRY(CheckPrecedes(head.last_op, rest.front()->id));
     if (head.last_op == kNoOp) head.key = bucket.key;
     chunk_writer_.Start({head.last_op, head.checksum, head.ops});
     for (const Op* op : rest.first(bucket.ops)) {

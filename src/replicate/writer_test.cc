@@ -61,6 +61,19 @@ TEST_P(WriterTest, AJobThatLostItsLeaseWritesNothing) {
   EXPECT_EQ(Must(Read()->Rows(stream_, {&row, 1}, SIZE_MAX)), state);
 }
 
+TEST_P(WriterTest, AJobThatReadsItsSuccessorsOpsStopsThere) {
+  Writer paused_before_its_row(store_, Must(store_.AcquireLease(stream_, 10s)), {});
+  ASSERT_OK(paused_before_its_row.ids().TopUp());
+  Writer paused_before_its_head(store_, Must(store_.AcquireLease(stream_, 10s, Claim::kAtOnce)), {});
+  ASSERT_OK(Touch(paused_before_its_head, 1));
+
+  Writer successor(store_, Must(store_.AcquireLease(stream_, 10s, Claim::kAtOnce)), {});
+  ASSERT_OK(Touch(successor, 1));
+  ASSERT_OK(Flush(successor));
+  EXPECT_EQ(Touch(paused_before_its_row, 1).code(), Code::kFenced);
+  EXPECT_EQ(Flush(paused_before_its_head).code(), Code::kFenced);
+}
+
 TEST_P(WriterTest, OpIdsStayInOrderAcrossRangesAndTakeovers) {
   const Fence other_stream = Must(store_.AcquireLease(Must(store_.CreateStream()), 1h));
   std::vector<OpId> foreign;

@@ -74,8 +74,7 @@ struct LogEvent {
   enum class Kind : uint8_t {
     // Between transactions: the log has been read up to `position`.
     kIdle,
-    // `transaction` begins. `position` identifies it: above every earlier event's or equal to it, and below
-    // its
+    // `transaction` begins. `position` identifies it: at or above every earlier event's, and below its
     // kCommit's. It is at or above a Head() exactly when the transaction committed after that call.
     kBegin,
     // The transaction is complete. Reading from `position` gives exactly the later ones.
@@ -87,9 +86,8 @@ struct LogEvent {
     kUpdate,    // `table`, `row`, and `old_key`, which equals row.key unless the key changed
     kDelete,    // `table`, `old_key`
     kTruncate,  // `table`
-    // A change to a wanted table, `table_id`, that the reader could not decode with any description that it
-    // was
-    // given: the table is new to it, or had another shape or name at this point in the log.
+    // A change to a wanted table, `table_id`, that fits no description that the reader was given: the table
+    // is new to it, or had another shape or name at this point in the log.
     kUndescribed,
     // A change to a table that is not wanted under the name that it had here.
     kIgnored,

@@ -19,6 +19,7 @@ using ::testing::UnorderedElementsAre;
 
 constexpr DefinitionId kBuckets{0xffffffffffffffff};
 constexpr DefinitionId kIndex{7};
+constexpr bool kNew = true;
 constexpr TableId kTable{1};
 const BucketId kA = BucketId::Of(kBuckets, "a");
 const BucketId kB = BucketId::Of(kBuckets, "b");
@@ -128,7 +129,7 @@ TEST_P(StoreContract, ALargeCommitIsFencedAndReadsBackLikeASmallOne) {
   Commit commit;
   for (uint64_t op = 1; op <= keys.size(); ++op) {
     const std::string& key = keys[op - 1] = std::to_string(op);
-    commit.rows.push_back({{kTable, key}, key, /*is_new=*/true});
+    commit.rows.push_back({{kTable, key}, key, kNew});
     commit.buckets.push_back(MakeAppend(BucketId::Of(kBuckets, key), {MakeChunk(0, op)}));
     commit.parameters.push_back({{kLookup, {op, op}, OpId{op}}, key, /*supersedes=*/op == 1});
   }
@@ -138,7 +139,9 @@ TEST_P(StoreContract, ALargeCommitIsFencedAndReadsBackLikeASmallOne) {
 
   commit.stream.id = stream_;
   ASSERT_OK(store_.Write(successor, commit));
-  EXPECT_EQ(Must(Read()->ScanRows(stream_, {kTable}, 9999)).size(), keys.size());
+  std::vector<RowId> rows;
+  for (const Commit::RowWrite& row : commit.rows) rows.push_back(row.id);
+  EXPECT_THAT(Must(Read()->Rows(stream_, rows, SIZE_MAX)), ::testing::ElementsAreArray(keys));
   EXPECT_EQ(Lookup(9999).size(), keys.size());
   EXPECT_TRUE(AllParameters(store_, stream_).front().supersedes);
   std::vector<ChunkRange> ranges;
@@ -166,12 +169,12 @@ TEST_P(StoreContract, OpIdsRiseAcrossStreamsAndANewStreamStartsAtTheirHead) {
 
 TEST_P(StoreContract, RowsAreReadAndScannedByKey) {
   const std::string odd("a\0\xff", 3);
-  ASSERT_OK(Write({.rows = {{{kTable, "b"}, "2"},
-                            {{kTable, odd}, "1"},
-                            {{kTable, ""}, "0"},
-                            {{TableId{2}, "a"}, "x"},
-                            {{kTable, "c"}, "3"}}}));
-  ASSERT_OK(Write({.rows = {{{kTable, "c"}, ""}}}));
+  ASSERT_OK(Write({.rows = {{{kTable, "b"}, "old", kNew},
+                            {{kTable, odd}, "1", kNew},
+                            {{kTable, ""}, "0", kNew},
+                            {{TableId{2}, "a"}, "x", kNew},
+                            {{kTable, "c"}, "3", kNew}}}));
+  ASSERT_OK(Write({.rows = {{{kTable, "c"}, ""}, {{kTable, "b"}, "2"}}}));
 
   const std::array<RowId, 4> ids = {{{kTable, "c"}, {kTable, "b"}, {kTable, odd}, {kTable, "b"}}};
   EXPECT_THAT(Must(Read()->Rows(stream_, ids, SIZE_MAX)), ElementsAre("", "2", "1", "2"));
@@ -189,7 +192,7 @@ TEST_P(StoreContract, ReadingRowsStopsAtItsBudget) {
   std::vector<RowId> ids;
   for (std::string& key : keys) {
     key = std::to_string(ids.size());
-    commit.rows.push_back({ids.emplace_back(RowId{kTable, key}), state});
+    commit.rows.push_back({ids.emplace_back(RowId{kTable, key}), state, kNew});
   }
   ASSERT_OK(Write(commit));
   const auto read = std::ranges::count(Must(Read()->Rows(stream_, ids, 5000)), state);
@@ -305,11 +308,11 @@ TEST_P(StoreContract, PurgingLeavesNothingOfAStreamAndAllOfAnother) {
   const BucketId kept = BucketId::Of(DefinitionId{8}, "a");
   ASSERT_OK(store_.Write(
       Must(store_.AcquireLease(other, 10s)),
-      {.stream = {other}, .rows = {{{kTable, "k"}, "v"}}, .buckets = {MakeAppend(kept, {MakeChunk(0, 9)})}}));
+      {.stream = {other}, .rows = {{{kTable, "k"}, "v", kNew}}, .buckets = {MakeAppend(kept, {MakeChunk(0, 9)})}}));
   ASSERT_OK(Write({.stream = {.retired = true},
                    .configs = {{ConfigId{1}, "", {{kBuckets}, {kIndex}}}},
                    .tables = {{kTable}},
-                   .rows = {{{kTable, "k"}, "v"}},
+                   .rows = {{{kTable, "k"}, "v", kNew}},
                    .buckets = {MakeAppend(kA, {MakeChunk(0, 1, OpKind::kMove), MakeChunk(1, 2)})},
                    .parameters = {{{kLookup, kRow1, OpId{3}}, "v"}}}));
   ASSERT_TRUE(Edit({kA, {.version = 1, .next_check = clock_.Now()}}));
@@ -382,8 +385,8 @@ TEST_P(StoreContract, AReaderSeesAllOfACommitOrNone) {
     for (uint64_t op = 1; op <= kCommits; ++op) {
       const std::string key = std::to_string(op);
       EXPECT_OK(Write({.stream = {.checkpoint = {OpId{op}}},
-                       .rows = {{{kTable, key}, "v"},
-                                {{TableId{2}, "padding"}, op % 3 == 0 ? std::string_view("small") : large}},
+                       .rows = {{{kTable, key}, "v", kNew},
+                                {{TableId{2}, "padding"}, op % 3 == 0 ? std::string_view("small") : large, op == 1}},
                        .buckets = {MakeAppend(kA, {MakeChunk(op - 1, op)})}}));
     }
   });

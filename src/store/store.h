@@ -119,7 +119,7 @@ struct Commit {
   struct RowWrite {
     RowId id;
     std::string_view state;  // Empty deletes the row.
-    bool is_new = false;     // Known not to be stored, which can save a store the search.
+    bool is_new = false;     // Whether the store lacks it, which saves a store the search.
   };
   struct Append {
     BucketId bucket;

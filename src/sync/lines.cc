@@ -83,7 +83,7 @@ class OpList {
   OpList(const DataRequest& request, std::string& out) : request_(request), out_(out) {}
 
   bool HasRoomFor(const ChunkReader& chunk) const {
-    return !passed_ || (count_ + chunk.ops().size() < kLineOps && out_.size() < kLineBytes);
+    return count_ == 0 || (count_ + chunk.ops().size() < kLineOps && out_.size() < kLineBytes);
   }
 
   Status Add(ChunkReader& chunk) {

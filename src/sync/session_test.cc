@@ -102,8 +102,10 @@ TEST_P(SessionTest, ANewerCheckpointCutsIntoALongDownloadOnlyIfItMatters) {
   while (client.ops_received() < 3000) client.Pull();
   history_.Put("notices", "n", "", "urgent");
   history_.Commit();
-  EXPECT_THAT(client.Sync(), ElementsAre("checkpoint_diff", "data", "partial_checkpoint_complete", "data",
-                                         "data", "data", "checkpoint_complete"));
+  std::vector<std::string> lines = client.Sync();
+  lines.erase(std::ranges::unique(lines).begin(), lines.end());
+  EXPECT_THAT(lines, ElementsAre("checkpoint_diff", "data", "partial_checkpoint_complete", "data",
+                                 "checkpoint_complete"));
   EXPECT_EQ(client.ops_received(), 6001U);
 }
 

@@ -202,9 +202,15 @@ Row FakeSource::MakeRow(size_t table, const Fields& fields, Arena& arena) {
   return row;
 }
 
+void FakeSource::Release(int transactions) {
+  const std::scoped_lock lock(mutex_);
+  released_ += transactions;
+}
+
 void FakeSource::Churn() {
-  while (transactions_left_ > 0 && random_() % 2 == 0) {
+  while (transactions_left_ > 0 && released_ > 0 && random_() % 2 == 0) {
     --transactions_left_;
+    --released_;
     std::vector<Change> changes;
     for (size_t count = 1 + (random_() % 6); count > 0; --count) ChangeSomething(changes);
     Commit(std::move(changes));

@@ -14,15 +14,18 @@
 namespace sakia {
 
 // It has a keyed table `tasks` and a keyless one `notices`, both of (id, project, text). Each time that it is
-// asked for something it first commits a few random transactions, until it has made its share: inserts,
+// asked for something it first commits a few of the random transactions that have been released: inserts,
 // deletes, key changes, updates that leave values out or move a row past a copy's cursor, TRUNCATE, and DDL
 // that rewrites rows unlogged.
 class FakeSource final : public Source {
  public:
-  using Rows =
-      std::multiset<std::string>;  // "table json". Equal keyless rows count once, as they do for a client.
+  // "table json". Equal keyless rows count once, as they do for a client.
+  using Rows = std::multiset<std::string>;
 
   FakeSource(uint64_t seed, int transactions);
+
+  // Lets it make this many more. Otherwise it could make them all before a slow job had stored anything.
+  void Release(int transactions);
 
   Rows RowsAt(const Position& position) const;
   // Whether it has made all its transactions, and `position` is past them.
@@ -65,6 +68,7 @@ class FakeSource final : public Source {
   mutable std::mutex mutex_;
   std::mt19937_64 random_;
   int transactions_left_;
+  int released_ = 0;
   Tables tables_;
   // Transaction n begins at position 2n and commits at 2n + 1, leaving states_[n].
   std::vector<std::vector<Change>> log_;

@@ -265,7 +265,7 @@ class MemoryStore final : public Store {
     for (const TableId table : commit.dropped_tables) stream->tables.erase(table);
     for (const auto& [row, state, is_new] : commit.rows) {
       const bool added = stream->rows.insert_or_assign({row.table, std::string(row.key)}, state).second;
-      SAKIA_CHECK(added || !is_new);
+      SAKIA_CHECK(added == is_new);
     }
     std::erase_if(stream->rows, [](const auto& row) { return row.second.empty(); });
     for (const Commit::Append& append : commit.buckets) {

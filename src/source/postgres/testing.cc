@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/hash.h"
 #include "base/json_writer.h"
+#include "postgres/sql.h"
 #include "postgres/test_server.h"
 #include "source/postgres/slots.h"
 
@@ -154,7 +155,7 @@ void PostgresTest::WaitFor(const std::string& condition) {
 }
 
 void PostgresTest::UseRole(const std::string& attributes) {
-  Sql(fmt::format("CREATE ROLE {} LOGIN {}", role, attributes));
+  Sql(fmt::format("CREATE ROLE {} LOGIN PASSWORD {} {}", role, QuoteText(options.password), attributes));
   options.user = role;
 }
 

@@ -12,7 +12,8 @@ namespace {
 
 using Kind = Writes::Kind;
 
-// An insert costs a third of an upsert, but a second command costs more than it saves on a few documents.
+// An insert or a plain update costs far less than an upsert, but a second command costs more than it saves on
+// a few documents.
 class Saves {
  public:
   Saves(const char* collection, size_t count)
@@ -20,7 +21,9 @@ class Saves {
 
   template <typename Id, typename... Fields>
   void Add(bool is_new, const Id& id, const Fields&... fields) {
-    if (is_new && many_) {
+    if (!is_new) {
+      updates_.Add(Update(Document("_id", id), Document(fields...)));
+    } else if (many_) {
       inserts_.Add(Document("_id", id, fields...));
     } else {
       updates_.Add(Replace(id, Document(fields...)));

@@ -139,24 +139,15 @@ Result<std::unique_ptr<Database>> Database::Make(const MongoOptions& options) {
 
 Writes& Writes::Add(const Document& statement) {
   // A command may hold 16 MiB and 100,000 statements.
-  constexpr size_t kMaxBytes = size_t{4} << 20;
+  constexpr size_t kMaxBytes = size_t{1} << 20;
   constexpr size_t kMaxStatements = 50'000;
   if (lists_.empty() || lists_.back().size() == kMaxStatements ||
       lists_.back().items().fields().bson().size() + statement.fields().bson().size() > kMaxBytes) {
     lists_.emplace_back();
   }
   lists_.back().Add(statement);
+  ++size_;
   return *this;
-}
-
-std::vector<Document> Writes::Commands() const {
-  constexpr std::array<std::pair<const char*, const char*>, 3> kWords = {
-      {{"insert", "documents"}, {"update", "updates"}, {"delete", "deletes"}}};
-  const auto& [verb, field] = kWords.at(Number(kind_));
-  std::vector<Document> commands;
-  commands.reserve(lists_.size());
-  for (const List& list : lists_) commands.emplace_back(verb, Text{collection_}, field, list);
-  return commands;
 }
 
 struct Session::Handles {
@@ -225,9 +216,12 @@ Result<Document> Session::Write(Document command) {
 }
 
 Result<uint64_t> Session::Write(const Writes& writes) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kWords = {
+      {{"insert", "documents"}, {"update", "updates"}, {"delete", "deletes"}}};
+  const auto& [verb, field] = kWords.at(Number(writes.kind_));
   uint64_t matched = 0;
-  for (Document& command : writes.Commands()) {
-    SAKIA_ASSIGN(const Document reply, Write(std::move(command)));
+  for (const List& list : writes.lists_) {
+    SAKIA_ASSIGN(const Document reply, Write(Document(verb, Text{writes.collection_}, field, list)));
     matched += reply.fields().Integer("n");
   }
   return matched;

@@ -40,12 +40,16 @@ class Writes {
 
   // For kInsert a document; otherwise what Update, Replace or Delete makes.
   Writes& Add(const Document& statement);
-  std::vector<Document> Commands() const;
+  // Whether each statement must find or make one document.
+  bool saves() const { return kind_ != Kind::kDelete; }
+  size_t size() const { return size_; }
 
  private:
+  friend class Session;
   Kind kind_;
   std::string collection_;
-  std::vector<List> lists_;
+  std::vector<List> lists_;  // One for each command.
+  size_t size_ = 0;
 };
 
 inline Document Update(const Document& filter, const Document& change) { return {"q", filter, "u", change}; }

@@ -32,7 +32,11 @@ Result<uint64_t> DeleteAll(Session& session, std::string collection, const Docum
 }
 
 Status WriteAll(Session& session, std::span<const Writes> all) {
-  for (const Writes& writes : all) SAKIA_TRY(session.Write(writes).status());
+  for (const Writes& writes : all) {
+    SAKIA_ASSIGN(const uint64_t matched, session.Write(writes));
+    if (writes.saves() && matched != writes.size())
+      return Error(Code::kCorrupt, "a stored record is missing. Run sakia teardown to replicate afresh.");
+  }
   return {};
 }
 
