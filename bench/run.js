@@ -1,5 +1,6 @@
 // Times one server on one storage from outside, and prints the figures as JSON. scripts/bench is the way in.
 import { hash } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
@@ -22,7 +23,7 @@ import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.
  */
 
 const PATIENCE_SECONDS = 1800;
-const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'redeploy']);
+const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'grow', 'redeploy']);
 
 const range = (/** @type {number} */ count) => Array.from({ length: count }, (_, i) => i);
 
@@ -119,18 +120,71 @@ class Benchmark {
     }));
   }
 
+  /** Adds a stream over a small table, and then one that gives a user 50,000 buckets. */
+  async grow() {
+    await this.source.sql(`
+      CREATE TABLE tips (id int PRIMARY KEY, tip text); INSERT INTO tips SELECT n, md5(n::text) FROM generate_series(1, 1000) n;
+      CREATE TABLE sensors (id int PRIMARY KEY, reading text); INSERT INTO sensors SELECT n, 'none' FROM generate_series(1, 50000) n;
+      CREATE TABLE owners (sensor int PRIMARY KEY, owner text); INSERT INTO owners SELECT id, 'plant' FROM sensors;`);
+    const tips = `${this.workload.syncConfig(0)}  tips: {auto_subscribe: true, query: SELECT * FROM tips}\n`;
+    await this.watcher.catchUp();
+    const opsBefore = this.watcher.opsReceived;
+    this.#report('add_stream_s', await seconds(async () => {
+      this.server.configure(tips).process.signal('SIGHUP');
+      await this.watcher.follow(() => this.watcher.table('tips').length === 1000);
+    }));
+    this.#report('add_stream_ops', this.watcher.opsReceived - opsBefore);
+
+    this.server.configure(`${this.workload.syncConfig(0)}  sensors:
+    auto_subscribe: true
+    query: SELECT * FROM sensors WHERE id IN (SELECT sensor FROM owners WHERE owner = auth.user_id())`).process.signal('SIGHUP');
+    await this.watcher.follow(() => this.watcher.table('tips').length === 0);
+
+    // Lines are not parsed, so that the server is what is timed.
+    const stream = { received: '', changed: new EventEmitter() };
+    const arrival = async (/** @type {RegExp} */ pattern) => {
+      while (!pattern.test(stream.received)) await once(stream.changed, 'data');
+    };
+    const started = performance.now();
+    const response = (await openStream(this.server, { sub: 'plant' })).setEncoding('latin1').on('data', (text) => {
+      stream.received = stream.received.slice(-500) + text;
+      stream.changed.emit('data');
+    });
+    await arrival(/\n/);
+    this.#report('many_buckets_checkpoint_s', (performance.now() - started) / 1000);
+    await arrival(/"checkpoint_complete"/);
+    this.#report('many_buckets_sync_s', (performance.now() - started) / 1000);
+    const times = [];
+    for (const i of range(100)) {
+      times.push(1000 * await seconds(() => Promise.all([
+        arrival(new RegExp(`read-${i}-[^]*"checkpoint_complete"`)),
+        this.source.sql(`UPDATE sensors SET reading = 'read-${i}-' WHERE id = ${1 + i * 499}`),
+      ])));
+      await sleep(25);
+    }
+    this.#reportLatencies('many_buckets_latency', times);
+    response.destroy();
+  }
+
   async redeploy() {
     await this.server.stop();
     this.server.configure(this.workload.syncConfig(1)).start();
+    const started = performance.now();
     await this.watcher.sync();
+    const announced = this.watcher.wholeCheckpoints;
+    const isLive = () => this.watcher.ended || this.watcher.wholeCheckpoints > announced;
     const times = [];
     try {
       await this.#broadcast();
-      for await (const time of this.#latencies([this.watcher], 200)) times.push(time);
+      for await (const time of this.#latencies([this.watcher], Infinity)) {
+        if (isLive()) break;
+        times.push(time);
+      }
     } catch (error) {
-      // The server ends every stream, cleanly, when the new config takes over.
+      // A server may end every stream, cleanly, when the new config takes over.
       if (!this.watcher.response?.complete) throw error;
     }
+    this.#report('redeploy_s', (performance.now() - started) / 1000);
     if (times.length > 0) this.#reportLatencies('redeploy_latency', times);
     else console.error('redeploy: the new config took over before a change could be timed; use more --rows');
   }

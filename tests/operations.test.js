@@ -1,5 +1,7 @@
-// Deploys, outages and mistakes in the set-up. None may lose data or need a restart once its cause is gone.
+// Outages, schema changes and mistakes in the set-up. None may lose data or need a restart once its cause is gone.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
 import { test } from 'node:test';
 import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js';
 import { Session, ThrowawayCluster } from './lib/postgres.js';
@@ -24,29 +26,58 @@ async function assertLive(rig, ann, name) {
 const oneActiveSlot = (rig) =>
   eventually('one slot to be left', async () => (await rig.source.slots('active')).join() === 't');
 
-test('the old sync config serves until the new one has been copied, and then its slot goes', async (t) => {
+test('a column added without a default costs no copy and no download', async (t) => {
   const rig = await Rig.create(t);
-  await rig.source.sql(`${SCHEMA} CREATE TABLE tips AS SELECT generate_series(1, 1000) AS id, 'a useful tip' AS tip;
-    ALTER TABLE tips ADD PRIMARY KEY (id); ${PUBLISH_ALL}`);
-  const relay = await rig.relay();
-  const server = (await rig.server(relay.uri)).configure(SYNC_CONFIG).start();
+  const server = await rig.serve(SCHEMA, SYNC_CONFIG);
   const ann = await rig.client(server, { claims: ANN }).sync();
-  await server.stop();
-
-  server.configure(`${SYNC_CONFIG}  tips: {auto_subscribe: true, query: SELECT * FROM tips}`).start();
-  await relay.stall((chunk) => chunk.includes('a useful tip'));
-  await ann.sync();
-  await assertLive(rig, ann, 'During');
+  await rig.source.sql('ALTER TABLE lists ADD colour text');
   await ann.catchUp();
-  assert.deepEqual(ann.table('tips'), []);
+  assert.equal(ann.opsReceived, 1);
 
-  relay.release();
-  await ann.until(() => ann.ended);
-  assert(ann.response?.complete, 'the connection was cut');
-  await ann.sync();
-  assert.equal(ann.table('tips').length, 1000);
-  assert.deepEqual(listNames(ann), ['During']);
-  await assertLive(rig, ann, 'After');
+  // The log then holds rows of both shapes, and the new one is news to the server.
+  await rig.source.sql(`BEGIN; ${renameHome('Before')} ALTER TABLE lists ADD size int; UPDATE lists SET size = 3; COMMIT`);
+  await ann.catchUp();
+  assert.deepEqual(ann.table('lists'), [{ id: 'home', name: 'Before', colour: null, size: 3 }]);
+  assert.equal(server.log.match(/copying public\.lists/g)?.length, 1);
+});
+
+test('rows of a new partition arrive with their transaction', async (t) => {
+  const rig = await Rig.create(t);
+  const server = await rig.serve(`${SCHEMA} CREATE TABLE events (id int PRIMARY KEY) PARTITION BY LIST (id);`,
+    `${SYNC_CONFIG}  events: {auto_subscribe: true, query: SELECT * FROM events}`);
+  const ann = await rig.client(server, { claims: ANN }).sync();
+  await rig.source.sql(`CREATE TABLE first PARTITION OF events DEFAULT;
+    BEGIN; INSERT INTO events VALUES (1); ${renameHome('Together')} COMMIT`);
+  await ann.until(() => listNames(ann).includes('Together'));
+  assert.deepEqual(ann.table('events'), [{ id: 1 }]);
+});
+
+test('a promoted server that has the slot is followed, unless it lacks changes that were synced', async (t) => {
+  const cluster = await ThrowawayCluster.create('fsync=off');
+  const rig = await Rig.create(t, cluster);
+  const server = await rig.serve(SCHEMA, SYNC_CONFIG);
+  const ann = await rig.client(server, { claims: ANN }).sync();
+  const slots = await rig.source.slots();
+  /** @param {string[]} command Run while all is stopped. */
+  async function promote(...command) {
+    await server.stop();
+    await cluster.stop();
+    execFileSync(command[0], command.slice(1));
+    fs.writeFileSync(`${cluster.data}/standby.signal`, '', { mode: 0o644 });
+    await cluster.start();
+    // Takes the new timeline past all that the old one had.
+    await cluster.sql("SELECT pg_promote(); SELECT pg_logical_emit_message(true, 'filler', repeat('x', 1000000))");
+    server.start();
+    await ann.connect();
+  }
+
+  await promote('cp', '-a', cluster.data, `${cluster.data}.old`);
+  await assertLive(rig, ann, 'Followed');
+  assert.deepEqual(await rig.source.slots(), slots);
+
+  await promote('sh', '-c', 'rm -r "$0" && mv "$0.old" "$0" && touch "$0/pg_wal/00000002.history"', cluster.data);
+  await ann.follow(() => listNames(ann).includes('Home'));
+  assert.match(server.log, /undone changes/);
   await oneActiveSlot(rig);
 });
 

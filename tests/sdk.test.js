@@ -127,6 +127,18 @@ test('a change, a grant and a revocation arrive live', async (t) => {
   assert.deepEqual(traffic.paths(), ['/sync/stream'], 'it all came over one connection');
 });
 
+test('a deploy brings a new stream\'s rows, and no others, over the same connection', async (t) => {
+  const { rig, server, traffic, shows } = await setUp(t);
+  server.configure(`${SYNC_CONFIG}  all_todos: {auto_subscribe: true, query: SELECT * FROM todos}`).process.signal('SIGHUP');
+  await shows(TODOS, ['Buy milk', 'Write the memo']);
+  await rig.source.sql(renameHome('House'));
+  await shows(LISTS, ['House']);
+  server.configure(SYNC_CONFIG).process.signal('SIGHUP');
+  await shows(TODOS, []);
+  assert.equal(traffic.ops(), 4);
+  assert.deepEqual(traffic.paths(), ['/sync/stream']);
+});
+
 for (const [mode, route] of /** @type {const} */ ([
   ['legacy', '/write-checkpoint2.json'],
   ['requests', '/sync/checkpoint-request'],

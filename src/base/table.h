@@ -4,14 +4,23 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <tuple>
+#include <vector>
 
 namespace sakia {
 
 struct TableName {
   std::string schema;
   std::string name;
+  // If it is a partition, the tables above it, nearest first. A query that names one of those reads it too.
+  std::vector<TableName> parents;
 
-  friend auto operator<=>(const TableName&, const TableName&) = default;
+  friend bool operator==(const TableName& a, const TableName& b) {
+    return a.schema == b.schema && a.name == b.name;
+  }
+  friend std::strong_ordering operator<=>(const TableName& a, const TableName& b) {
+    return std::tie(a.schema, a.name) <=> std::tie(b.schema, b.name);
+  }
 };
 
 // The sync config's say in how source values become Values. The defaults are edition 3's.

@@ -48,16 +48,18 @@ class Items {
     stream_.active = ConfigId{Number(Require(writer_.ids().Next()))};
     const ConfigRecord config = Deployment::NewRecord(
         *stream_.active, kConfig, *Require(rules::CompilePlan(kConfig, "public", "config")));
-    deployment_ = Require(Deployment::Load(config, "public"));
+    deployment_ = Require(Deployment::Load({&config, 1}, "public"));
     Require(writer_.Flush({.stream = stream_, .configs = {config}}));
 
     auto table = std::make_shared<SourceTable>();
     table->name = {"public", "items"};
     table->columns = {"id", "owner", "version", "title"};
-    const std::vector<DefinitionId> definitions = deployment_->DefinitionsReading(table->name);
+    table->column_signatures = table->columns;
     feed_.emplace(*deployment_, writer_,
-                  TableRecord{TableId{1}, 1, "", definitions, BackfillPhase::kDone, 1});
+                  TableRecord{TableId{1}, 1, deployment_->DefinitionsReading(table->name).front()});
     feed_->Describe(table);
+    feed_->BeginBackfill({});
+    Require(feed_->FinishBackfill({}));
   }
 
   // Gives a new version to `count` rows, which `row_at` picks, and commits.

@@ -1,8 +1,8 @@
 sakia_library(cli
   SOURCES client.cc compact.cc config.cc config_postgres.cc config_section.cc config_storage.cc control_socket.cc
-          environment.cc http_client.cc lifecycle.cc replica.cc start.cc stop_signal.cc storage.cc terminal.cc
-          token.cc
-  PUBLIC sakia_compact sakia_mongodb_store sakia_postgres sakia_server
+          environment.cc explain.cc http_client.cc lifecycle.cc postgres_uri.cc replica.cc start.cc stop_signal.cc
+          storage.cc store_command.cc terminal.cc token.cc validate.cc
+  PUBLIC sakia_admin sakia_compact sakia_mongodb_store sakia_postgres sakia_server
   PRIVATE sakia_embedded_store sakia_postgres_source sakia_postgres_store sakia_replicate Boost::url CURL::libcurl)
 
 add_executable(sakia main.cc)

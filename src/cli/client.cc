@@ -40,22 +40,6 @@ std::string LocalUrl(const ServerOptions& server) {
   return fmt::format("http://{}:{}", host, server.port);
 }
 
-// The members of the request that are the same for every connection.
-Result<std::string> FixedFields(const ClientOptions& options) {
-  SAKIA_ASSIGN(const Json parameters, ParseObjectFlag("--parameters", options.parameters));
-  std::vector<std::string> subscriptions;
-  for (const std::string& subscription : options.subscriptions) {
-    const std::string_view name = StreamName(subscription);
-    const std::string text = name == subscription ? "{}" : subscription.substr(name.size() + 1);
-    SAKIA_ASSIGN(const Json values, ParseObjectFlag("--subscribe NAME=", text));
-    subscriptions.push_back(fmt::format(R"({{"stream":{},"parameters":{},"override_priority":null}})",
-                                        JsonString(name), values.Dump()));
-  }
-  return fmt::format(
-      R"("raw_data":true,"parameters":{},"streams":{{"include_defaults":{},"subscriptions":[{}]}})",
-      parameters.Dump(), !options.skip_defaults, fmt::join(subscriptions, ","));
-}
-
 // kUnavailable if waiting may help.
 Status Refusal(int status, const Json* error) {
   const std::string_view code = error ? TextOf(*error, "code") : "";
@@ -168,8 +152,23 @@ class Client {
 
 }  // namespace
 
+Result<std::string> RequestFields(const ClientOptions& options) {
+  SAKIA_ASSIGN(const Json parameters, ParseObjectFlag("--parameters", options.parameters));
+  std::vector<std::string> subscriptions;
+  for (const std::string& subscription : options.subscriptions) {
+    const std::string_view name = StreamName(subscription);
+    const std::string text = name == subscription ? "{}" : subscription.substr(name.size() + 1);
+    SAKIA_ASSIGN(const Json values, ParseObjectFlag("--subscribe NAME=", text));
+    subscriptions.push_back(fmt::format(R"({{"stream":{},"parameters":{},"override_priority":null}})",
+                                        JsonString(name), values.Dump()));
+  }
+  return fmt::format(
+      R"("raw_data":true,"parameters":{},"streams":{{"include_defaults":{},"subscriptions":[{}]}})",
+      parameters.Dump(), !options.skip_defaults, fmt::join(subscriptions, ","));
+}
+
 Status RunClient(const ClientOptions& options, const ServerOptions& server) {
-  SAKIA_ASSIGN(std::string fixed_fields, FixedFields(options));
+  SAKIA_ASSIGN(std::string fixed_fields, RequestFields(options));
   return Client(options, server, std::move(fixed_fields)).Run();
 }
 

@@ -22,6 +22,9 @@ struct ClientOptions {
   std::chrono::seconds timeout{60};  // For each wait for the server.
 };
 
+// The members of the request that are the same for every connection, as JSON without its braces.
+Result<std::string> RequestFields(const ClientOptions& options);
+
 // Prints `table id json` lines, or `table id null` for a row that has gone. Returns after the first complete
 // checkpoint or, when following, only on an error. `server` stands in for what `options` leaves empty.
 Status RunClient(const ClientOptions& options, const ServerOptions& server);

@@ -1,12 +1,12 @@
-// `sakia compact`. On the embedded store it runs in whichever process owns the folder: this one, or a server.
+// `sakia compact`.
 #pragma once
 
-#include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
-#include "cli/config.h"
-#include "cli/control_socket.h"
+#include "base/json.h"
+#include "cli/terminal.h"
 #include "compact/settings.h"
 #include "store/store.h"
 
@@ -20,11 +20,11 @@ struct CompactOptions {
 // Splits at the commas between names, and not at those inside one.
 std::vector<std::string> SplitBucketNames(std::string_view list);
 
-// Prints progress and a final report. A signal stops it cleanly, which is no error.
-Status RunCompact(const ServiceConfig& config, const CompactOptions& options);
+// For RunOnStore.
+Result<std::string> EncodeCompact(const CompactOptions& options);
 
-// Lets other processes' `sakia compact` use `store`, until destroyed. The references must outlive the result,
-// which is null for a store that they can open themselves.
-Result<std::unique_ptr<ControlServer>> ServeCompaction(const ServiceConfig& config, Store& store);
+// Tells of its progress, and ends with a report. kCancelled if `stop` cut it short.
+Status RunCompact(Store& store, const CompactionSettings& settings, const Json& arguments,
+                  const std::stop_token& stop, const Listener& tell);
 
 }  // namespace sakia

@@ -136,6 +136,8 @@ AuthOptions ReadAuth(const ConfigSection& section, std::string_view source_host)
 
 void ReadApi(const ConfigSection& api, ServiceConfig& config) {
   api.Expect({"parameters", "tokens"});
+  config.server.admin_tokens = api.Strings("tokens");
+  std::erase(config.server.admin_tokens, "");
   const ConfigSection limits = api.Map("parameters");
   limits.Expect({"max_concurrent_connections", "max_buckets_per_connection", "max_parameter_query_results",
                  "checkpoint_request_retention_minutes", "max_data_fetch_concurrency",
@@ -202,7 +204,7 @@ void CheckUnusedSections(const ConfigSection& root) {
 }
 
 // Relative paths start at `folder`.
-Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder, ConfigFile file) {
+Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder, ConfigFile& file) {
   SAKIA_ASSIGN(const Yaml document, Yaml::Parse(text, file.name));
   const ConfigSection root(file, document);
   root.Expect({"host", "port", "replication", "storage", "sync_config", "sync_rules", "client_auth", "api",
@@ -222,7 +224,6 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   ReadCompaction(root.Map("compaction"), config);
   ReadLogging(root.Map("system"), file, config);
   CheckUnusedSections(root);
-  if (!file.errors.empty()) return Error(Code::kMisconfigured, "{}", fmt::join(file.errors, "\n"));
   return config;
 }
 
@@ -241,6 +242,21 @@ Result<std::string> SyncConfigSource::Read() const {
 
 Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& environment,
                                  std::vector<std::string>& warnings) {
+  std::vector<std::string> errors;
+  Result<ServiceConfig> config = ReadConfig(flags, environment, warnings, errors);
+  if (!errors.empty()) return Error(Code::kMisconfigured, "{}", fmt::join(errors, "\n"));
+  return config;
+}
+
+Status RequireSource(const ServiceConfig& config) {
+  if (!config.postgres.host.empty()) return {};
+  return Error(Code::kMisconfigured,
+               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
+               "and a `uri`");
+}
+
+Result<ServiceConfig> ReadConfig(const ConfigFlags& flags, const Environment& environment,
+                                 std::vector<std::string>& warnings, std::vector<std::string>& errors) {
   const std::string base64 = FlagOrVariable(flags.base64, environment, "POWERSYNC_CONFIG_B64");
   const fs::path path = FlagOrVariable(flags.path, environment, "POWERSYNC_CONFIG_PATH");
   std::string name = path.empty() ? "powersync.yaml" : path.string();
@@ -250,7 +266,9 @@ Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& en
     return Error(Code::kMisconfigured, "{}. Name the service config with -c FILE", text.status().message());
   }
   SAKIA_TRY(text.status());
-  SAKIA_ASSIGN(ServiceConfig config, ParseConfig(*text, path.parent_path(), {name, environment, warnings}));
+  ConfigFile file{name, environment, warnings};
+  SAKIA_ASSIGN(ServiceConfig config, ParseConfig(*text, path.parent_path(), file));
+  errors = std::move(file.errors);
 
   for (const char* variable : {"POWERSYNC_SYNC_CONFIG_B64", "POWERSYNC_SYNC_RULES_B64"}) {
     const std::string sync_base64 = FlagOrVariable(flags.sync_base64, environment, variable);

@@ -28,12 +28,13 @@ struct SyncConfigSource {
   // kMisconfigured if the file cannot be read, or no sync config was given.
   Result<std::string> Read() const;
 
-  std::string name;                 // What to call it in messages.
+  std::string name;                 // What to call it in messages. Empty if there is none.
   std::filesystem::path path;       // Empty unless it is a file.
   std::optional<std::string> text;  // If it was given inline.
 };
 
 struct ServiceConfig {
+  bool deploys_by_api() const { return sync_config.name.empty() && !server.admin_tokens.empty(); }
   ServerOptions server;
   rules::Limits limits;
   CompactionSettings compaction;
@@ -62,5 +63,10 @@ struct ConfigFlags {
 // `warnings` read "file:line:column: cause and cure", and never quote a value.
 Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& environment,
                                  std::vector<std::string>& warnings);
+// Likewise, but gives what it could make of a file that has `errors`.
+Result<ServiceConfig> ReadConfig(const ConfigFlags& flags, const Environment& environment,
+                                 std::vector<std::string>& warnings, std::vector<std::string>& errors);
+
+Status RequireSource(const ServiceConfig& config);
 
 }  // namespace sakia

@@ -101,12 +101,26 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
 }
 
 TEST_F(ConfigTest, HasSafeDefaults) {
-  const ServiceConfig config = Must(Load(Source("uri: 'postgresql://u:p@h/d?sslmode=disable'")));
+  const ServiceConfig config = Must(Load(Source("uri: 'postgresql://u:p@h/d?sslmode=require'")));
   EXPECT_EQ(*config.storage.folder(), folder_ / "sakia-data");
   EXPECT_EQ(config.postgres.tls, PostgresOptions::Tls::kVerifyFull);
-  EXPECT_THAT(warnings_, ElementsAre(HasSubstr("has an sslmode, which is ignored")));
   EXPECT_TRUE(config.exit_on_error);
   EXPECT_FALSE(config.sync_config.Read().ok());
+}
+
+TEST_F(ConfigTest, ReadsUrisAsLibpqDoes) {
+  const auto read = [&](const std::string& uri) { return Must(Load(Source("uri: '" + uri + "'"))).postgres; };
+  const PostgresOptions several = read("postgres://u:a,b@one:1,[::1],three:3/d?sslmode=disable&schema=s");
+  EXPECT_EQ(std::tie(several.host, several.port, several.password), std::tuple("one", 1, "a,b"));
+  EXPECT_THAT(several.fallbacks,
+              ElementsAre(::testing::FieldsAre("::1", 5432), ::testing::FieldsAre("three", 3)));
+  EXPECT_EQ(several.tls, PostgresOptions::Tls::kDisable);
+
+  const PostgresOptions local =
+      read("postgresql:///?host=/run/pg&port=7&dbname=d&user=u&password=a+b&options=-c%20x%3D1");
+  EXPECT_EQ(std::tie(local.host, local.port, local.database, local.user, local.password, local.settings),
+            std::tuple("/run/pg", 7, "d", "u", "a+b", "-c x=1"));
+  EXPECT_EQ(read("postgresql://u@%2Frun%2Fpg/d").host, "/run/pg");
 }
 
 TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
@@ -140,7 +154,7 @@ TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
       {Source("uri: 'postgres://u:secret%00@h/d'"), "NUL"},
       {Source("uri: 'postgres://u:secret@h'"), "has no database"},
       {Source("database: d, username: u"), "has no host"},
-      {Source("sslmode: require"), "must be one of: verify-full, verify-ca, disable"},
+      {Source("sslmode: prefer"), "must be one of: verify-full, verify-ca, require, disable"},
       {Source("sslmode: verify-ca"), "PSYNC_S1104"},
       {Source("cacert: /secret.pem"), "not a path"},
       {Source("slot_name_prefix: A-"), "lower-case"},

@@ -9,10 +9,13 @@
 #include "cli/client.h"
 #include "cli/compact.h"
 #include "cli/config.h"
+#include "cli/explain.h"
 #include "cli/lifecycle.h"
 #include "cli/start.h"
+#include "cli/store_command.h"
 #include "cli/terminal.h"
 #include "cli/token.h"
+#include "cli/validate.h"
 
 namespace sakia {
 namespace {
@@ -53,19 +56,23 @@ void AddIdentity(CLI::App& command, TokenOptions& identity) {
   command.add_option("--claims", identity.claims, "More claims, as an object")->type_name("JSON");
 }
 
-void AddClientOptions(CLI::App& command, ClientOptions& options) {
+void AddRequest(CLI::App& command, ClientOptions& options) {
   AddIdentity(command, options.identity);
-  command.add_option("--url", options.url, "The server (default: where the config listens)")
-      ->type_name("URL");
-  command.add_option("--token", options.token, "A token to use in place of a development one")
-      ->type_name("JWT")
-      ->excludes("--sub", "--claims");
   command.add_option("--parameters", options.parameters, "Connection parameters, as an object")
       ->type_name("JSON");
   command.add_option("--subscribe", options.subscriptions, "A stream, with its parameters; may be repeated")
       ->type_name("NAME[=JSON]")
       ->allow_extra_args(false);
   command.add_flag("--no-defaults", options.skip_defaults, "Leave out the auto_subscribe streams");
+}
+
+void AddClientOptions(CLI::App& command, ClientOptions& options) {
+  AddRequest(command, options);
+  command.add_option("--url", options.url, "The server (default: where the config listens)")
+      ->type_name("URL");
+  command.add_option("--token", options.token, "A token to use in place of a development one")
+      ->type_name("JWT")
+      ->excludes("--sub", "--claims");
   command.add_flag("-f,--follow", options.follow, "Go on printing changes");
   AddSeconds(command, "--timeout", options.timeout, "How long to wait for the server");
 }
@@ -98,13 +105,6 @@ Result<ServiceConfig> LoadAndTell(const ConfigFlags& flags) {
   Result<ServiceConfig> config = LoadConfig(flags, environment, warnings);
   for (const std::string& warning : warnings) Tell(warning);
   return config;
-}
-
-Status RequireSource(const ServiceConfig& config) {
-  if (!config.postgres.host.empty()) return {};
-  return Error(Code::kMisconfigured,
-               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
-               "and a `uri`");
 }
 
 Result<Roles> RolesOf(std::string_view runner, const StorageConfig& storage) {
@@ -158,9 +158,10 @@ Status Sync(const ConfigFlags& flags, const ClientOptions& options) {
   return RunClient(options, config.server);
 }
 
-Status Compact(const ConfigFlags& flags, const CompactOptions& options) {
+Status RunCommand(const ConfigFlags& flags, const Result<std::string>& command) {
+  SAKIA_TRY(command.status());
   SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
-  return RunCompact(config, options);
+  return RunOnStore(config, *command);
 }
 
 int ExitCode(const Status& status) {
@@ -207,6 +208,15 @@ int Main(int argc, char** argv) {
   CLI::App& client = AddCommand(app, "client", "Sync as a user, verify checksums and print the rows", flags);
   AddClientOptions(client, client_options);
 
+  const CLI::App& validate = AddCommand(
+      app, "validate", "Check both config files, and the tables and columns that they name", flags);
+
+  bool list_all = false;
+  CLI::App& explain =
+      AddCommand(app, "explain", "Show a user's buckets and rows, and the lookups behind them", flags);
+  AddRequest(explain, client_options);
+  explain.add_flag("--all", list_all, "List every lookup and bucket, not only each stream's ten largest");
+
   try {
     app.parse(Arguments(argc, argv));
   } catch (const CLI::ParseError& error) {
@@ -220,7 +230,9 @@ int Main(int argc, char** argv) {
         Error(Code::kInvalid,
               "this deletes all stored data. To confirm, run `sakia teardown TEARDOWN` (PSYNC_S0102)"));
   }
-  if (compact.parsed()) return ExitCode(Compact(flags, compact_options));
+  if (compact.parsed()) return ExitCode(RunCommand(flags, EncodeCompact(compact_options)));
+  if (explain.parsed()) return ExitCode(RunCommand(flags, EncodeExplain(client_options, list_all)));
+  if (validate.parsed()) return ExitCode(RunValidate(flags));
   if (token.parsed()) return ExitCode(PrintToken(flags, token_options));
   if (client.parsed()) return ExitCode(Sync(flags, client_options));
   std::fputs(app.help().c_str(), stderr);

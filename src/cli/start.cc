@@ -2,8 +2,11 @@
 
 #include <malloc.h>
 
-#include "cli/compact.h"
+#include <condition_variable>
+
+#include "admin/admin_api.h"
 #include "cli/stop_signal.h"
+#include "cli/store_command.h"
 #include "compact/compactor.h"
 #include "replicate/replicator.h"
 #include "replicate/write_checkpoints.h"
@@ -46,25 +49,54 @@ Result<std::unique_ptr<Store>> AwaitStore(const ServiceConfig& config, Roles rol
   }
 }
 
+// Wakes the main thread for work that others bring about.
+class Chores {
+ public:
+  enum Kind : uint8_t { kReload = 1, kRearrange = 2 };
+
+  void Add(Kind kind) {
+    const std::scoped_lock lock(mutex_);
+    due_ |= kind;
+    added_.notify_one();
+  }
+
+  // The kinds that are due, if any comes within `timeout`.
+  int Take(Duration timeout, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    added_.wait_for(lock, stop, timeout, [&] { return due_ != 0; });
+    return std::exchange(due_, 0);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  int due_ = 0;
+};
+
 // All that serving clients takes. Make it before anything writes to the store, and destroy it after.
 class Api {
  public:
-  Api(const ServiceConfig& config, Store& store, Source& source)
+  Api(const ServiceConfig& config, Store& store, Source& source, Chores& chores)
       : store_(store),
         hub_(store, {source.default_schema(), config.limits}),
-        issuer_(std::in_place, store, source) {
+        issuer_(std::in_place, store, source),
+        admin_(std::in_place, store, source,
+               AdminApi::Options{config.postgres.name, config.deploys_by_api(),
+                                 [&chores] { chores.Add(Chores::kRearrange); }}) {
     store_.Listen(&hub_);
   }
 
   ~Api() {
     server_.reset();
+    admin_.reset();
     issuer_.reset();
     store_.Listen(nullptr);
   }
 
   Status Listen(const ServerOptions& options) {
-    const auto issue = std::bind_front(&WriteCheckpointIssuer::Issue, &*issuer_);
-    SAKIA_ASSIGN(server_, Server::Start(options, hub_, issue, SystemClock()));
+    SAKIA_ASSIGN(server_,
+                 Server::Start(options, hub_, std::bind_front(&WriteCheckpointIssuer::Issue, &*issuer_),
+                               std::bind_front(&AdminApi::Answer, &*admin_), SystemClock()));
     LogInfo("listening on {} port {}", options.host, server_->port());
     return {};
   }
@@ -75,16 +107,26 @@ class Api {
   Store& store_;
   Hub hub_;
   std::optional<WriteCheckpointIssuer> issuer_;
+  std::optional<AdminApi> admin_;
   std::unique_ptr<Server> server_;
 };
 
+void Reload(const ServiceConfig& config, const Source& source, Replicator& replicator) {
+  LogInfo("reading the sync config again");
+  if (std::optional<std::string> text = ReadSyncConfig(config.sync_config, source.default_schema())) {
+    replicator.RequestDeploy(*std::move(text));
+  } else {
+    LogWarning("going on with the last good sync config");
+  }
+}
+
 Status Run(const ServiceConfig& config, Roles roles, Source& source, std::optional<std::string> sync_config,
-           const std::stop_token& stop) {
+           Chores& chores, const std::stop_token& stop) {
   SAKIA_ASSIGN(const auto store, AwaitStore(config, roles, stop));
   LogInfo("storing data in {}", config.storage.Describe());
   std::optional<Api> api;
-  if (roles.serves) SAKIA_TRY(api.emplace(config, *store, source).Listen(config.server));
-  SAKIA_ASSIGN(const auto control, ServeCompaction(config, *store));
+  if (roles.serves) SAKIA_TRY(api.emplace(config, *store, source, chores).Listen(config.server));
+  SAKIA_ASSIGN(const auto control, ServeCommands(config, *store));
 
   std::optional<Compactor> compactor;
   if (roles.replicates && config.compact_continuously) {
@@ -99,7 +141,9 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
     replicator.emplace(*store, source, Replicator::Options{std::move(sync_config), pace}, SystemClock());
   }
 
-  while (SleepFor(kPollInterval, stop)) {
+  for (int due = 0; !stop.stop_requested(); due = chores.Take(kPollInterval, stop)) {
+    if (replicator && (due & Chores::kReload) != 0) Reload(config, source, *replicator);
+    if (replicator && (due & Chores::kRearrange) != 0) replicator->Rearrange();
     if (api) api->Poll();
     malloc_trim(0);  // Or the memory of a backfill's batches would stay with the process for good.
   }
@@ -110,17 +154,20 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
 }  // namespace
 
 int RunStart(const ServiceConfig& config, Roles roles) {
-  const std::stop_token stop = StopOnSignal();
+  const auto chores = std::make_shared<Chores>();
+  const std::stop_token stop = StopOnSignal([chores] { chores->Add(Chores::kReload); });
   const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
 
   std::optional<std::string> sync_config;
-  if (roles.replicates) sync_config = ReadSyncConfig(config.sync_config, source->default_schema());
-  if (roles.replicates && !sync_config) {
-    if (config.exit_on_error) return kExitBadSyncConfig;
-    LogWarning("going on with the last good sync config, if one is stored");
+  if (config.deploys_by_api()) {
+    LogInfo("no sync config is named, so the one last deployed through the API is used");
+  } else if (roles.replicates) {
+    sync_config = ReadSyncConfig(config.sync_config, source->default_schema());
+    if (!sync_config && config.exit_on_error) return kExitBadSyncConfig;
+    if (!sync_config) LogWarning("going on with the last good sync config, if one is stored");
   }
 
-  const Status status = Run(config, roles, *source, std::move(sync_config), stop);
+  const Status status = Run(config, roles, *source, std::move(sync_config), *chores, stop);
   if (status.ok() || status.code() == Code::kCancelled) return 0;
   Log(LogLevel::kError, status.message());
   return kExitStartupError;

@@ -1,6 +1,7 @@
 // Text on its way to a terminal.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -11,5 +12,9 @@ std::string Printable(std::string_view text);
 
 // Prints "sakia: LINE" to standard error for each line of `message`.
 void Tell(std::string_view message);
+
+// What a command has to say, wherever it runs. The letters go over the control socket.
+enum class Say : char { kProgress = 'p', kResult = 'r', kFailure = 'f', kSuccess = 's' };
+using Listener = std::function<void(Say, const std::string&)>;
 
 }  // namespace sakia

@@ -4,13 +4,18 @@
 
 namespace sakia {
 
-Result<std::string> MakeToken(const AuthOptions& auth, const TokenOptions& options) {
+Result<Json> ClaimsOf(const TokenOptions& options) {
   SAKIA_ASSIGN(Json claims, ParseObjectFlag("--claims", options.claims));
   if (!options.subject.empty() || !claims.Find("sub")) {
     std::erase_if(claims.children, [](const Json& claim) { return claim.key == "sub"; });
     claims.children.push_back(
         {Json::Kind::kString, options.subject.empty() ? "dev" : options.subject, "sub"});
   }
+  return claims;
+}
+
+Result<std::string> MakeToken(const AuthOptions& auth, const TokenOptions& options) {
+  SAKIA_ASSIGN(Json claims, ClaimsOf(options));
   AuthOptions inline_only = auth;
   inline_only.jwks_uris.clear();
   SAKIA_ASSIGN(const TokenVerifier verifier, TokenVerifier::Create(inline_only));

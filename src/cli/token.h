@@ -17,6 +17,9 @@ struct TokenOptions {
   std::chrono::seconds lifetime{3600};
 };
 
+// With a `sub`.
+Result<Json> ClaimsOf(const TokenOptions& options);
+
 // Signed with the first shared secret in `auth`.
 Result<std::string> MakeToken(const AuthOptions& auth, const TokenOptions& options);
 

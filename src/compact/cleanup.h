@@ -7,7 +7,7 @@
 
 namespace sakia {
 
-// Purges retired streams, and checkpoint requests older than `request_retention`.
+// Purges what deploys have left behind, and checkpoint requests older than `request_retention`.
 Status CleanUp(Store& store, Duration request_retention, const Pace& pace, CleanupStats& stats);
 
 }  // namespace sakia

@@ -37,9 +37,10 @@ std::vector<std::string> CompactionReport::Describe(const CompactionRequest& req
                     buckets.chunks_replaced, buckets.chunks_written,
                     Size(buckets.bytes_replaced - std::min(buckets.bytes_replaced, buckets.bytes_written))));
   }
-  if (cleanup.streams != 0 || cleanup.checkpoint_requests != 0) {
-    lines.push_back(fmt::format("cleanup: deleted {} retired streams and {} expired checkpoint requests",
-                                cleanup.streams, cleanup.checkpoint_requests));
+  if (cleanup.configs != 0 || cleanup.checkpoint_requests != 0) {
+    lines.push_back(
+        fmt::format("cleanup: deleted the data of {} old sync configs, and {} expired checkpoint requests",
+                    cleanup.configs, cleanup.checkpoint_requests));
   }
   return lines;
 }

@@ -23,9 +23,9 @@ struct Schedule {
     constexpr uint64_t kOpsPerChunk = 4;
     const uint64_t waste =
         head.superseding_ops - upkeep.moved_ops + (kOpsPerChunk * (head.chunks - upkeep.chunks_seen));
-    const uint64_t live = head.ops - head.superseding_ops - upkeep.spent_removes;
     if (waste == 0) return upkeep.queued_at + max_wait;
-    const auto wait = min_wait * std::max(1.0, static_cast<double>(live) / static_cast<double>(waste));
+    const auto wait =
+        min_wait * std::max(1.0, static_cast<double>(head.live_rows()) / static_cast<double>(waste));
     return upkeep.queued_at + (wait < max_wait ? std::chrono::floor<Duration>(wait) : max_wait);
   }
 };

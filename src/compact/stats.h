@@ -41,7 +41,7 @@ struct BucketStats {
 };
 
 struct CleanupStats {
-  uint64_t streams = 0;
+  uint64_t configs = 0;
   uint64_t checkpoint_requests = 0;
 };
 

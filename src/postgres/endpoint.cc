@@ -45,17 +45,20 @@ constexpr std::string_view kStorageSettings =
     "-c enable_seqscan=off -c enable_bitmapscan=off -c enable_hashjoin=off -c enable_mergejoin=off "
     "-c enable_material=off -c enable_memoize=off -c work_mem=16MB -c client_min_messages=error";
 
+bool IsSocket(std::string_view host) { return host.starts_with('/'); }
+
 Status Check(const PostgresOptions& options) {
   // libpq would take these for a list of hosts or a Unix socket.
-  if (options.host.empty() || options.host.find_first_of(",/@") != std::string::npos ||
+  if (options.host.empty() ||
+      options.host.find_first_of(IsSocket(options.host) ? "," : ",/@") != std::string::npos ||
       options.tls_server_name.find_first_of(",/@") != std::string::npos) {
     return Error(Code::kMisconfigured, "the host and tls_servername must each be one name or IP address");
   }
   if (options.database.empty() || options.user.empty()) {
     return Error(Code::kMisconfigured, "set both a database and a user name");
   }
-  for (const std::string* text :
-       {&options.host, &options.tls_server_name, &options.database, &options.user, &options.password}) {
+  for (const std::string* text : {&options.host, &options.tls_server_name, &options.database, &options.user,
+                                  &options.password, &options.settings}) {
     if (text->find('\0') != std::string::npos) {
       return Error(Code::kMisconfigured, "a name or the password holds a NUL character; remove it");
     }
@@ -69,6 +72,7 @@ Status Check(const PostgresOptions& options) {
 }
 
 Result<std::vector<std::string>> LookUp(const std::string& host) {
+  if (IsSocket(host)) return std::vector<std::string>(1);
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0) {
@@ -118,8 +122,7 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
                                    const std::stop_token& stop) {
   SAKIA_TRY(Check(options));
   Keywords keywords = {
-      {"host", options.tls_server_name.empty() ? options.host : options.tls_server_name},
-      {"port", std::to_string(options.port)},
+      {"target_session_attrs", options.fallbacks.empty() ? "any" : "primary"},
       {"dbname", options.database},
       {"user", options.user},
       {"password", options.password},
@@ -127,8 +130,8 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
       {"replication", purpose == Purpose::kReplication ? "database" : "false"},
       {"application_name", "sakia"},
       {"client_encoding", "UTF8"},
-      {"options",
-       std::string(kSettings).append(purpose == Purpose::kStorage ? kStorageSettings : kSourceSettings)},
+      {"options", fmt::format("{} {}{}", options.settings, kSettings,
+                              purpose == Purpose::kStorage ? kStorageSettings : kSourceSettings)},
       {"keepalives_idle", "30"},
       {"keepalives_interval", "10"},
       {"keepalives_count", "3"},
@@ -141,6 +144,10 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
   if (options.tls != PostgresOptions::Tls::kDisable) {
     keywords["sslmode"] = options.tls == PostgresOptions::Tls::kVerifyCa ? "verify-ca" : "verify-full";
     keywords["sslrootcert"] = X509_get_default_cert_file();
+    if (options.tls == PostgresOptions::Tls::kUnverified) {
+      keywords["sslmode"] = "require";
+      keywords["sslrootcert"] = kNoFile;
+    }
     keywords["sslcert"] = keywords["sslkey"] = keywords["sslcrl"] = kNoFile;
     keywords["sslpassword"] = "none";  // Or an encrypted key would prompt on the terminal.
     for (const auto& [keyword, pem] : {std::pair{"sslrootcert", &options.ca_certificate},
@@ -152,15 +159,25 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
   }
   keywords.merge(UndoEnvironment());
 
-  const auto addresses =
-      RunAside([host = options.host] { return LookUp(host); }, options.connect_timeout, stop);
-  if (stop.stop_requested()) return Error(Code::kCancelled, "stopped");
-  if (!addresses) return Error(Code::kUnavailable, "looking the host up timed out. Check the name server.");
-  SAKIA_TRY(addresses->status());
-  for (const std::string& address : **addresses) {
-    keywords["hostaddr"] = address;
-    endpoint.connection_strings_.push_back(ConnectionString(keywords));
+  std::vector<PostgresOptions::Address> servers = {{options.host, options.port}};
+  servers.insert(servers.end(), options.fallbacks.begin(), options.fallbacks.end());
+  Status failure;
+  for (const PostgresOptions::Address& server : servers) {
+    const auto addresses =
+        RunAside([host = server.host] { return LookUp(host); }, options.connect_timeout, stop);
+    if (stop.stop_requested()) return Error(Code::kCancelled, "stopped");
+    failure = addresses ? addresses->status()
+                        : Error(Code::kUnavailable, "looking the host up timed out. Check the name server.");
+    if (!failure.ok()) continue;
+    keywords["host"] =
+        options.tls_server_name.empty() || IsSocket(server.host) ? server.host : options.tls_server_name;
+    keywords["port"] = std::to_string(server.port);
+    for (const std::string& address : **addresses) {
+      keywords["hostaddr"] = address;
+      endpoint.connection_strings_.push_back(ConnectionString(keywords));
+    }
   }
+  if (endpoint.connection_strings_.empty()) return failure;
   return endpoint;
 }
 

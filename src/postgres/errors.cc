@@ -37,7 +37,7 @@ constexpr auto kByText = std::to_array<Diagnosis>({
      "Connect by a name in the certificate, or set tls_servername to one"},
     {"certificate verify failed", Code::kMisconfigured,
      "Set cacert to the certificate of the authority that signed the server's, and check that neither has "
-     "expired"},
+     "expired. On a network that you trust, the key `sslmode: require` skips the check"},
     {"root certificate", Code::kMisconfigured, "Set cacert to the authority's certificate, as PEM text"},
     {"private key", Code::kMisconfigured,
      "Set client_private_key to the unencrypted key of client_certificate, as PEM text"},

@@ -4,18 +4,25 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace sakia {
 
 struct PostgresOptions {
-  enum class Tls : uint8_t { kDisable, kVerifyCa, kVerifyFull };
+  enum class Tls : uint8_t { kDisable, kUnverified, kVerifyCa, kVerifyFull };
+  struct Address {
+    std::string host;
+    uint16_t port = 5432;
+  };
 
   std::string name = "default";  // A source's name in messages, which never hold the password.
-  std::string host;
+  std::string host;              // Or the folder of a Unix socket.
   uint16_t port = 5432;
+  std::vector<Address> fallbacks;  // If there are any, the first server that is a primary is used.
   std::string database;
   std::string user;
   std::string password;
+  std::string settings;  // libpq's `options`. Ours override them.
 
   Tls tls = Tls::kVerifyFull;
   // PEM text. Without `ca_certificate`, the system's roots are trusted.

@@ -11,13 +11,20 @@ constexpr Duration kLongestWait = std::chrono::milliseconds(500);
 // Such rows are large, and one fetch holds them all.
 constexpr size_t kFetchRows = 128;
 
+// While the source has been written to this recently, a deploy's copy rests this many times as long as it
+// works. Most changes then find the writer idle.
+constexpr Duration kBusyFor = std::chrono::seconds(1);
+constexpr int kRestPerWork = 2;
+
+using Stopwatch = std::chrono::steady_clock;
+
 bool ChangesRow(const LogEvent& event) {
   return event.kind == Kind::kInsert || event.kind == Kind::kUpdate || event.kind == Kind::kDelete;
 }
 
 // False for a change that was decoded, or not, as something other than what the feed takes.
 bool Fits(const LogEvent& change, const Feed& feed) {
-  return change.table && (change.table == feed.table() || change.table->signature == feed.record().signature);
+  return change.table && (change.table == feed.table() || change.table->Matches(*feed.table()));
 }
 
 }  // namespace
@@ -39,8 +46,12 @@ Status Applier::Start() {
 }
 
 Status Applier::Step() {
-  context_.inbox.Wait(stream_.resume.position, backfiller_.catalog_due() ? Duration::zero() : kLongestWait,
-                      stop_);
+  const auto rest = std::chrono::ceil<Duration>(copy_rests_until_ - Stopwatch::now());
+  if (!backfiller_.catalog_due()) {
+    // No copied rows are ready at the empty position.
+    const bool rests = rest > Duration::zero();
+    context_.inbox.Wait(rests ? Position() : stream_.resume.position, rests ? rest : kLongestWait, stop_);
+  }
   SAKIA_ASSIGN(const std::deque<LogBatch> batches, context_.inbox.TakeLog());
   for (const LogBatch& batch : batches) {
     SAKIA_TRY(Prefetch(batch));
@@ -60,7 +71,7 @@ Status Applier::Prefetch(const LogBatch& batch) {
       begin = &event.position;
     }
     if (!ChangesRow(event)) continue;
-    if (const Feed* feed = backfiller_.Follower(event.table_id, transaction, *begin))
+    for (const Feed* feed : backfiller_.Followers(event.table_id, transaction, *begin))
       feed->ListRows(event, keys, rows);
   }
   return writer_.Prefetch(rows);
@@ -99,27 +110,39 @@ Status Applier::ApplyChange(const LogEvent& change) {
     return {};
   }
 
-  const Position& begin = stream_.resume.transaction;
-  Feed* feed = backfiller_.Follower(change.table_id, transaction_, begin);
-  if (feed == nullptr) {
-    if (change.kind == Kind::kIgnored || backfiller_.Knows(change.table_id)) return {};
+  if (change.after_ddl || (change.kind != Kind::kIgnored && !backfiller_.Knows(change.table_id))) {
     ReadSourceAfterThisTransaction();
     backfiller_.RequestCatalogCheck();
-    return {};
   }
-  has_work_to_store_ = true;
-  if (!Fits(change, *feed)) {
-    ReadSourceAfterThisTransaction();
-    backfiller_.Recopy(*feed);
-    return {};
-  }
-  if (change.kind == Kind::kTruncate) return Truncate(*feed);
 
-  SAKIA_TRY(feed->Apply(change, /*may_be_ahead=*/begin < stream_.consistent_from));
-  if (feed->incomplete_rows() == 0) return {};
+  const Position& begin = stream_.resume.transaction;
+  const std::span<Feed* const> feeds = backfiller_.Followers(change.table_id, transaction_, begin);
+  if (feeds.empty()) return {};
+  has_work_to_store_ = true;
+  // They all have the same description.
+  if (!Fits(change, *feeds.front())) return ApplyUnfitting(change);
+  for (Feed* feed : feeds) {
+    SAKIA_TRY(change.kind == Kind::kTruncate
+                  ? Truncate(*feed)
+                  : feed->Apply(change, /*may_be_ahead=*/begin < stream_.consistent_from));
+    if (feed->incomplete_rows() == 0) continue;
+    ReadSourceAfterThisTransaction();
+    incomplete_.insert(feed);
+    if (feed->incomplete_rows() >= kFetchRows) SAKIA_TRY(FetchIncompleteRows());
+  }
+  return {};
+}
+
+Status Applier::ApplyUnfitting(const LogEvent& change) {
   ReadSourceAfterThisTransaction();
-  incomplete_.insert(feed);
-  return feed->incomplete_rows() >= kFetchRows ? FetchIncompleteRows() : Status();
+  SAKIA_TRY(FetchIncompleteRows());
+  SAKIA_TRY(CheckCatalog());
+  for (Feed* feed : backfiller_.Followers(change.table_id, transaction_, stream_.resume.transaction)) {
+    // Decoding the change again costs far less than a copy.
+    if (feed->adapted()) return Error(Code::kStale, "a table has been altered");
+    backfiller_.Recopy(*feed);
+  }
+  return {};
 }
 
 Status Applier::Truncate(Feed& feed) {
@@ -158,37 +181,59 @@ Status Applier::FetchIncompleteRows() {
 Status Applier::Settle() {
   SAKIA_TRY(FetchIncompleteRows());
   const Time now = context_.clock.Now();
-  if (backfiller_.catalog_due() || std::chrono::abs(now - last_catalog_check_) >= options_.catalog_interval) {
-    SAKIA_TRY(AwaitTransactions());
-    SAKIA_TRY(backfiller_.CheckCatalog());
-    last_catalog_check_ = now;
-  }
-  SAKIA_TRY(backfiller_.Advance(stream_.resume.position));
-  SAKIA_TRY(OfferCheckpoint());
+  if (backfiller_.catalog_due() || std::chrono::abs(now - last_catalog_check_) >= options_.catalog_interval)
+    SAKIA_TRY(CheckCatalog());
+  if (has_work_to_store_) last_change_ = now;
+  SAKIA_TRY(CommitIfDue());
+  SAKIA_TRY(CopySome());
 
   const Duration waited = std::chrono::abs(now - last_commit_);
   const bool overdue = has_work_to_store_ || !writer_.empty()
                            ? waited >= options_.idle_commit_interval
                            : stream_ != stored_ && waited >= options_.heartbeat_interval;
-  return commit_due_ || overdue ? Flush() : Status();
+  return overdue ? Flush() : Status();
+}
+
+Status Applier::CheckCatalog() {
+  SAKIA_TRY(AwaitTransactions());
+  last_catalog_check_ = context_.clock.Now();
+  return backfiller_.CheckCatalog();
+}
+
+Status Applier::CopySome() {
+  const Stopwatch::time_point started = Stopwatch::now();
+  if (started < copy_rests_until_) return {};
+  SAKIA_TRY(backfiller_.Advance(stream_.resume.position));
+  SAKIA_TRY(CommitIfDue());
+  if (backfiller_.deploying() && std::chrono::abs(context_.clock.Now() - last_change_) < kBusyFor) {
+    const Stopwatch::time_point now = Stopwatch::now();
+    copy_rests_until_ = now + std::min<Stopwatch::duration>((now - started) * kRestPerWork, kLongestWait);
+  }
+  return {};
+}
+
+Status Applier::CommitIfDue() {
+  SAKIA_TRY(OfferCheckpoint());
+  return commit_due_ ? Flush() : Status();
 }
 
 Status Applier::OfferCheckpoint() {
   const Position& position = stream_.resume.position;
-  if (in_transaction() || !backfiller_.settled() || !incomplete_.empty() ||
-      position < stream_.consistent_from) {
-    return {};
-  }
-  if (stream_.building) {
-    if (!std::exchange(taking_over_, true)) {
-      if (options_.before_takeover) SAKIA_TRY(options_.before_takeover());
-      return HoldCheckpoints();
-    }
-    stream_.active = std::exchange(stream_.building, std::nullopt);
+  const bool can_serve = backfiller_.done() || backfiller_.deploying();
+  if (in_transaction() || !can_serve || !incomplete_.empty() || position < stream_.consistent_from) return {};
+  if (!stream_.active && !std::exchange(taking_over_, true)) {
+    if (options_.before_takeover) SAKIA_TRY(options_.before_takeover());
+    return HoldCheckpoints();
   }
   stream_.checkpoint = {writer_.ids().last(), position};
   if (std::exchange(marked_, false) || stream_.checkpoint.op != stored_.checkpoint.op) commit_due_ = true;
-  return {};
+  if (!stream_.building || !backfiller_.done()) return {};
+
+  const bool replaces =
+      std::exchange(stream_.active, std::exchange(stream_.building, std::nullopt)).has_value();
+  SAKIA_TRY(Flush());
+  // From here on compaction deletes what only the old config had, so this job must not write to that.
+  return replaces ? Error(Code::kStale, "the new sync config is serving") : Status();
 }
 
 Status Applier::HoldCheckpoints() {

@@ -25,7 +25,7 @@ class Applier final : private Backfiller::Host {
     Duration heartbeat_interval = std::chrono::seconds(60);
     // Dropping or renaming a table leaves no trace in the log, so the catalog is also read this often.
     Duration catalog_interval = std::chrono::seconds(60);
-    // Called once, when a config that was building is ready to serve. It returns once no older stream can
+    // Called once, when a stream's first config is ready to serve. It returns once no older stream can
     // make another checkpoint; ours then starts from later still, so that clients never go back in time.
     std::function<Status()> before_takeover;
   };
@@ -36,7 +36,7 @@ class Applier final : private Backfiller::Host {
 
   // Call once, before the log is read.
   Status Start();
-  // Waits briefly for work, and does it.
+  // Waits briefly for work, and does it. kStale: the configs or tables have changed, so start a new job.
   Status Step();
 
   const StreamRecord& stored() const { return stored_; }
@@ -49,8 +49,12 @@ class Applier final : private Backfiller::Host {
   Status Prefetch(const LogBatch& batch);
   Status Apply(const LogEvent& event);
   Status ApplyChange(const LogEvent& change);
+  Status ApplyUnfitting(const LogEvent& change);
   Status Truncate(Feed& feed);
   Status Settle();
+  Status CheckCatalog();
+  Status CopySome();
+  Status CommitIfDue();
   void ReadSourceAfterThisTransaction();
   Status AwaitTransactions();
   Status FetchIncompleteRows();
@@ -80,6 +84,8 @@ class Applier final : private Backfiller::Host {
   bool taking_over_ = false;
   Time last_commit_;
   Time last_catalog_check_;
+  Time last_change_;
+  std::chrono::steady_clock::time_point copy_rests_until_;
 };
 
 }  // namespace sakia

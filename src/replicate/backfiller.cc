@@ -1,5 +1,8 @@
 #include "replicate/backfiller.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/log.h"
 
 namespace sakia {
@@ -8,27 +11,44 @@ namespace {
 // Then the log gets a turn.
 constexpr int kBatchesPerTurn = 8;
 
+template <typename Map>
+auto FeedsOf(Map& feeds, SourceTableId table) {
+  const auto [first, end] = feeds.equal_range(table);
+  return std::ranges::subrange(first, end) | std::views::values;
+}
+
 }  // namespace
 
 Backfiller::Backfiller(const Context& context, Host& host, Writer& writer, std::vector<TableRecord> stored)
     : context_(context), host_(host), writer_(writer) {
+  const auto is_live = std::bind_front(&Deployment::Has, &context_.deployment);
   for (TableRecord& record : stored) {
-    const SourceTableId table{record.source_id};
-    feeds_.try_emplace(table, context_.deployment, writer_, std::move(record));
+    // Compaction deletes the others.
+    if (std::ranges::any_of(record.definitions, is_live)) AddFeed(std::move(record));
   }
 }
 
-Feed* Backfiller::Follower(SourceTableId table, uint64_t transaction, const Position& begin) {
-  const auto found = feeds_.find(table);
-  if (found == feeds_.end() || !found->second.Follows(begin)) return nullptr;
-  Feed* feed = &found->second;
-  return feed == copying_ && copier_->Counts(transaction, begin) ? nullptr : feed;
+Feed& Backfiller::AddFeed(TableRecord record) {
+  const SourceTableId table{record.source_id};
+  return feeds_
+      .emplace(std::piecewise_construct, std::tuple(table),
+               std::forward_as_tuple(context_.deployment, writer_, std::move(record)))
+      ->second;
+}
+
+std::span<Feed* const> Backfiller::Followers(SourceTableId table, uint64_t transaction,
+                                             const Position& begin) {
+  followers_.clear();
+  for (Feed& feed : FeedsOf(feeds_, table)) {
+    if (feed.Follows(begin) && (&feed != copying_ || !copier_->Counts(transaction, begin)))
+      followers_.push_back(&feed);
+  }
+  return followers_;
 }
 
 void Backfiller::Recopy(Feed& feed) {
   if (&feed == copying_) StopCopy();
   feed.Invalidate();
-  has_work_ = true;
   catalog_due_ = true;
 }
 
@@ -38,32 +58,41 @@ Status Backfiller::CheckCatalog() {
   // Before any backfill notes its `since`, so that all it follows is decoded with these.
   context_.log.Describe(catalog.tables);
 
-  std::set<SourceTableId> present;
-  for (const SourceTablePtr& table : catalog.tables) {
-    present.insert(table->id);
-    if (!Knows(table->id)) {
-      SAKIA_ASSIGN(const OpId id, writer_.ids().Next());
-      feeds_.try_emplace(table->id, context_.deployment, writer_,
-                         TableRecord{TableId{Number(id)}, Number(table->id)});
+  std::set<const Feed*> present;
+  for (const SourceTablePtr& table : catalog.tables) SAKIA_TRY(Describe(table, present));
+  if (copying_ != nullptr && copying_->record().phase == BackfillPhase::kWaiting) StopCopy();
+  for (auto entry = feeds_.begin(); entry != feeds_.end();) {
+    if (present.contains(&entry->second)) {
+      ++entry;
+    } else {
+      SAKIA_TRY(Drop(entry->second));
+      entry = feeds_.erase(entry);
     }
-    Feed& feed = feeds_.at(table->id);
-    feed.Describe(table);
-    if (feed.record().phase != BackfillPhase::kWaiting) continue;
-    if (&feed == copying_) StopCopy();
-    has_work_ = true;
   }
-
   catalog_due_ = false;
-  std::vector<SourceTableId> gone;
-  for (const auto& [table, feed] : feeds_) {
-    if (!present.contains(table)) gone.push_back(table);
-  }
-  for (const SourceTableId table : gone) SAKIA_TRY(Drop(table));
+  next_ = ChooseNext();
   return {};
 }
 
-Status Backfiller::Drop(SourceTableId table) {
-  Feed& feed = feeds_.at(table);
+Status Backfiller::Describe(const SourceTablePtr& table, std::set<const Feed*>& present) {
+  for (std::vector<DefinitionId>& unfed : context_.deployment.DefinitionsReading(table->name)) {
+    for (const Feed& feed : FeedsOf(feeds_, table->id)) {
+      const auto is_fed = [&](DefinitionId id) {
+        return std::ranges::count(feed.record().definitions, id) > 0;
+      };
+      if (std::erase_if(unfed, is_fed) > 0) present.insert(&feed);
+    }
+    if (unfed.empty()) continue;
+    SAKIA_ASSIGN(const OpId id, writer_.ids().Next());
+    present.insert(&AddFeed({TableId{Number(id)}, Number(table->id), std::move(unfed)}));
+  }
+  for (Feed& feed : FeedsOf(feeds_, table->id)) {
+    if (present.contains(&feed)) feed.Describe(table);
+  }
+  return {};
+}
+
+Status Backfiller::Drop(Feed& feed) {
   if (&feed == copying_) StopCopy();
   // Stored first: if we die halfway and the table comes back, it must not pass for complete.
   feed.Invalidate();
@@ -71,15 +100,18 @@ Status Backfiller::Drop(SourceTableId table) {
   SAKIA_TRY(host_.Flush());
   SAKIA_TRY(feed.RemoveAllRows([&] { return host_.MakeRoom(); }));
   dropped_.push_back(feed.record().id);
-  feeds_.erase(table);
   return {};
 }
 
 void Backfiller::Warn(const Catalog& catalog) {
-  std::set<std::string> warnings(catalog.problems.begin(), catalog.problems.end());
+  std::set<std::string> warnings;
+  for (const Catalog::Problem& problem : catalog.problems) warnings.insert(problem.message);
   std::set<TableName> found;
-  for (const SourceTablePtr& table : catalog.tables) found.insert(table->name);
-  for (const TableName& name : context_.deployment.plan().NamedTables()) {
+  for (const SourceTablePtr& table : catalog.tables) {
+    found.insert(table->name);
+    found.insert(table->name.parents.begin(), table->name.parents.end());
+  }
+  for (const TableName& name : context_.deployment.configs().back().plan->NamedTables()) {
     if (found.contains(name)) continue;
     warnings.insert(
         fmt::format("the sync config reads {}.{}, but the source does not replicate a table of that name. "
@@ -92,48 +124,57 @@ void Backfiller::Warn(const Catalog& catalog) {
   warnings_ = std::move(warnings);
 }
 
-Status Backfiller::Advance(const Position& reached) {
-  for (int i = 0; i < kBatchesPerTurn && copier_; ++i) {
-    std::optional<CopyBatch> batch = context_.inbox.TakeCopy(reached);
-    if (!batch) break;
-    SAKIA_TRY(Apply(*std::move(batch)));
-  }
-  return has_work_ && !copier_ && !catalog_due_ ? StartNext() : Status();
-}
-
-Status Backfiller::StartNext() {
-  // A copy that was cut short goes first, since it has been following the log all along.
+Feed* Backfiller::ChooseNext() {
+  // Checkpoints wait for all but a deploy's feeds. A copy that has begun has been following the log all
+  // along.
+  const auto rank = [&](const Feed& feed) {
+    return std::tuple(feed.deploying(), &feed != copying_, feed.record().phase != BackfillPhase::kCopying);
+  };
   Feed* next = nullptr;
   bytes_waiting_ = 0;
   for (auto& [table, feed] : feeds_) {
     if (feed.record().phase == BackfillPhase::kDone) continue;
     bytes_waiting_ += feed.table()->estimated_bytes;
-    if (next == nullptr || feed.record().phase == BackfillPhase::kCopying) next = &feed;
+    if (next == nullptr || rank(feed) < rank(*next)) next = &feed;
   }
-  if (next == nullptr) {
-    if (progress_) LogInfo("{}", progress_->Summary(context_.clock.Now()));
-    progress_.reset();
-    has_work_ = false;
-    return {};
-  }
+  if (next != nullptr) bytes_waiting_ -= next->table()->estimated_bytes;
+  return next;
+}
 
-  const TableName& name = next->table()->name;
-  const bool resumed = next->record().phase == BackfillPhase::kCopying;
+Status Backfiller::Advance(const Position& reached) {
+  for (int turn = deploying() ? 1 : kBatchesPerTurn; turn > 0 && copier_; --turn) {
+    std::optional<CopyBatch> batch = context_.inbox.TakeCopy(reached);
+    if (!batch) break;
+    SAKIA_TRY(Apply(*std::move(batch)));
+  }
+  if (catalog_due_) return {};
+  if (next_ == nullptr && progress_) {
+    LogInfo("{}", progress_->Summary(context_.clock.Now()));
+    progress_.reset();
+  }
+  return next_ == copying_ ? Status() : Start(*next_);
+}
+
+Status Backfiller::Start(Feed& feed) {
+  if (copying_ != nullptr) copying_->PauseBackfill();
+  StopCopy();
+
+  const TableName& name = feed.table()->name;
+  const bool resumed = feed.record().phase == BackfillPhase::kCopying;
   LogInfo("{} {}.{}", resumed ? "resuming the copy of" : "copying", name.schema, name.name);
   if (!progress_) progress_.emplace(context_.clock.Now());
-  bytes_waiting_ -= next->table()->estimated_bytes;
   if (!resumed) {
     SAKIA_ASSIGN(Position since, context_.source.Head());
-    next->BeginBackfill(std::move(since));
+    feed.BeginBackfill(std::move(since));
   }
 
-  auto copier = Copier::Start(context_.session, context_.deployment, *next, context_.inbox);
+  auto copier = Copier::Start(context_.session, feed, context_.inbox);
   if (copier.status().code() == Code::kStale) {
-    Recopy(*next);
+    Recopy(feed);
     return {};
   }
   SAKIA_ASSIGN(copier_, std::move(copier));
-  copying_ = next;
+  copying_ = &feed;
   return {};
 }
 
@@ -162,7 +203,9 @@ Status Backfiller::Finish(const Status& outcome, bool had_snapshot) {
   // "Nothing to read" was true at some moment that the log may not have reached.
   if (!had_snapshot) SAKIA_TRY(host_.HoldCheckpoints());
   if (feed.record().needs_sweep) SAKIA_TRY(host_.Flush());
-  return feed.FinishBackfill([&] { return host_.MakeRoom(); });
+  SAKIA_TRY(feed.FinishBackfill([&] { return host_.MakeRoom(); }));
+  next_ = ChooseNext();
+  return {};
 }
 
 void Backfiller::StopCopy() {

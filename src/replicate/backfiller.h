@@ -14,8 +14,9 @@
 
 namespace sakia {
 
-// The catalog is the truth about tables. A new table, a first snapshot and any change that could make stored
-// rows wrong all come to the same thing: the feed goes back to kWaiting and is copied. One thread, the job's.
+// The catalog is the truth about tables. A first snapshot, a new table, a new definition and any change that
+// could make stored rows wrong all come to the same thing: a feed is in kWaiting, and is copied. One thread,
+// the job's.
 class Backfiller {
  public:
   // What it needs of the job.
@@ -41,8 +42,8 @@ class Backfiller {
 
   Backfiller(const Context& context, Host& host, Writer& writer, std::vector<TableRecord> stored);
 
-  // The feed that should apply a change to this table in this transaction, if any.
-  Feed* Follower(SourceTableId table, uint64_t transaction, const Position& begin);
+  // The feeds that should apply a change to this table in this transaction. Valid until the next call.
+  std::span<Feed* const> Followers(SourceTableId table, uint64_t transaction, const Position& begin);
   bool Knows(SourceTableId table) const { return feeds_.contains(table); }
   void Recopy(Feed& feed);
 
@@ -55,16 +56,22 @@ class Backfiller {
   // copy when one ends. Requires: no feed has incomplete rows.
   Status Advance(const Position& reached);
 
-  // Whether every table is fully copied and as the catalog has it.
-  bool settled() const { return !catalog_due_ && !has_work_; }
+  // Whether every feed is fully copied and as the catalog has it.
+  bool done() const { return !catalog_due_ && next_ == nullptr; }
+  // Whether that holds for all but some of a deploy's new feeds.
+  bool deploying() const { return !catalog_due_ && next_ != nullptr && next_->deploying(); }
 
   // Moves the table records that have changed into `commit`.
   void AddRecords(Commit& commit);
 
  private:
-  Status Drop(SourceTableId table);
+  Feed& AddFeed(TableRecord record);
+  // Sees to it that each definition reading `table` has a feed, and adds those to `present`.
+  Status Describe(const SourceTablePtr& table, std::set<const Feed*>& present);
+  Status Drop(Feed& feed);
   void Warn(const Catalog& catalog);
-  Status StartNext();
+  Feed* ChooseNext();
+  Status Start(Feed& feed);
   Status Apply(CopyBatch batch);
   Status Finish(const Status& outcome, bool had_snapshot);
   void StopCopy();
@@ -72,15 +79,15 @@ class Backfiller {
   const Context context_;
   Host& host_;
   Writer& writer_;
-  std::map<SourceTableId, Feed> feeds_;
+  std::multimap<SourceTableId, Feed> feeds_;
+  std::vector<Feed*> followers_;
   std::vector<TableId> dropped_;
   std::set<std::string> warnings_;
   bool catalog_due_ = true;
-  bool has_work_ = true;
-
+  Feed* next_ = nullptr;  // The one that should be copied now. Outdated while the catalog is due.
   Feed* copying_ = nullptr;
   std::unique_ptr<Copier> copier_;
-  uint64_t bytes_waiting_ = 0;  // In the tables after `copying_`.
+  uint64_t bytes_waiting_ = 0;  // In the tables after `next_`.
   std::optional<BackfillProgress> progress_;
 };
 

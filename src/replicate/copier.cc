@@ -1,15 +1,20 @@
 #include "replicate/copier.h"
 
+#include <algorithm>
+
 namespace sakia {
 namespace {
 
 constexpr size_t kBatchBytes = size_t{1} << 20;
+// A deploy's batches share their stream with clients' changes, so each is a short commit of its own. Rows are
+// gathered and sorted by bucket first, or interleaved buckets would get chunks of one row.
+constexpr size_t kGatheredBytes = size_t{32} << 20;
+constexpr size_t kSliceBytes = size_t{512} << 10;
 
 }  // namespace
 
-Result<std::unique_ptr<Copier>> Copier::Start(SourceSession& session, const Deployment& deployment,
-                                              const Feed& feed, Inbox& inbox) {
-  std::unique_ptr<Copier> copier(new Copier(deployment, feed, inbox));
+Result<std::unique_ptr<Copier>> Copier::Start(SourceSession& session, const Feed& feed, Inbox& inbox) {
+  std::unique_ptr<Copier> copier(new Copier(feed, inbox));
   SAKIA_ASSIGN(copier->copy_,
                session.OpenCopy(feed.table(), feed.record().cursor, copier->stop_.get_token()));
   copier->thread_ = std::jthread([self = copier.get()] {
@@ -20,10 +25,11 @@ Result<std::unique_ptr<Copier>> Copier::Start(SourceSession& session, const Depl
   return copier;
 }
 
-Copier::Copier(const Deployment& deployment, const Feed& feed, Inbox& inbox)
+Copier::Copier(const Feed& feed, Inbox& inbox)
     : inbox_(inbox),
       keyed_(feed.table()->keyed),
-      placer_(deployment, feed.table(), feed.record().definitions) {}
+      gathers_(feed.deploying()),
+      placer_(feed.part(), feed.table()) {}
 
 Copier::~Copier() {
   stop_.request_stop();
@@ -38,20 +44,42 @@ Status Copier::OnSnapshot(const Position& position) {
 }
 
 Status Copier::OnRow(const Row& row) {
-  batch_.rows.push_back(placer_.Place(row, Keep::kLikely, batch_.arena));
-  return batch_.arena.used() >= kBatchBytes ? Send() : Status();
+  batch_.rows.push_back(placer_.Place(row, Keep::kLikely, *arena_));
+  return arena_->used() >= (gathers_ ? kGatheredBytes : kBatchBytes) ? Send() : Status();
 }
 
 Status Copier::OnCursor(std::string_view cursor, double fraction_done) {
   batch_.cursor = cursor;
   batch_.fraction_done = fraction_done;
-  return Send();
+  return gathers_ ? Status() : Send();
 }
 
 Status Copier::Send() {
-  CopyBatch next{.position = batch_.position, .fraction_done = batch_.fraction_done};
-  next.rows.reserve(batch_.rows.size());
-  if (inbox_.PushCopy(std::exchange(batch_, std::move(next)), stop_.get_token())) return {};
+  CopyBatch last =
+      std::exchange(batch_, {.position = batch_.position, .fraction_done = batch_.fraction_done});
+  batch_.rows.reserve(last.rows.size());
+  last.arena = std::exchange(arena_, std::make_shared<Arena>());
+  last.bytes = last.arena->used();
+  if (!gathers_ || last.bytes <= kSliceBytes) return Push(std::move(last));
+
+  std::ranges::sort(last.rows, {}, [](const PlacedRow& row) {
+    return std::tuple(row.placements.empty() ? 0 : row.placements.front().key.low, row.key);
+  });
+  const size_t slice = 1 + (last.rows.size() * kSliceBytes / last.bytes);
+  for (; last.rows.size() > slice; last.rows.resize(last.rows.size() - slice)) {
+    const std::span<const PlacedRow> rows = std::span(last.rows).last(slice);
+    SAKIA_TRY(Push({.position = last.position,
+                    .rows = {rows.begin(), rows.end()},
+                    .arena = last.arena,
+                    .bytes = kSliceBytes,
+                    .fraction_done = last.fraction_done}));
+  }
+  last.bytes = kSliceBytes;
+  return Push(std::move(last));
+}
+
+Status Copier::Push(CopyBatch batch) {
+  if (inbox_.PushCopy(std::move(batch), stop_.get_token())) return {};
   return Error(Code::kCancelled, "the copy was stopped");
 }
 

@@ -15,8 +15,7 @@ class Copier final : private CopySink {
  public:
   // Copies `feed`'s table from its cursor into `inbox`, ending with a batch that says how it went.
   // The arguments but `feed` must outlive it. Errors are as for SourceSession::OpenCopy.
-  static Result<std::unique_ptr<Copier>> Start(SourceSession& session, const Deployment& deployment,
-                                               const Feed& feed, Inbox& inbox);
+  static Result<std::unique_ptr<Copier>> Start(SourceSession& session, const Feed& feed, Inbox& inbox);
   // Stops the copy, and takes its batches back out of the inbox.
   ~Copier() override;
 
@@ -26,17 +25,20 @@ class Copier final : private CopySink {
   }
 
  private:
-  Copier(const Deployment& deployment, const Feed& feed, Inbox& inbox);
+  Copier(const Feed& feed, Inbox& inbox);
 
   Status OnSnapshot(const Position& position) override;
   Status OnRow(const Row& row) override;
   Status OnCursor(std::string_view cursor, double fraction_done) override;
   Status Send();
+  Status Push(CopyBatch batch);
 
   Inbox& inbox_;
   const bool keyed_;
+  const bool gathers_;
   RowPlacer placer_;
   CopyBatch batch_;
+  std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();  // Of `batch_`.
   std::stop_source stop_;
   std::unique_ptr<TableCopy> copy_;
   std::jthread thread_;

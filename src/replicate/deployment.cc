@@ -5,46 +5,82 @@
 #include "store/bucket_name.h"
 
 namespace sakia {
+namespace {
 
-ConfigRecord Deployment::NewRecord(ConfigId id, std::string text, const rules::Plan& plan) {
+bool Contains(std::span<const DefinitionId> ids, DefinitionId id) {
+  return std::ranges::find(ids, id) != ids.end();
+}
+
+}  // namespace
+
+ConfigRecord Deployment::NewRecord(ConfigId id, std::string text, const rules::Plan& plan,
+                                   std::span<const ConfigRecord> earlier) {
   ConfigRecord record{id, std::move(text)};
   for (const rules::Definition& definition : plan.definitions()) {
     record.definitions.push_back(
         {DefinitionId{RandomNumber()}, definition.fingerprint, BucketLabel(definition.label)});
+    for (const ConfigRecord& config : earlier) {
+      if (const DefinitionRecord* kept = config.Find(definition.fingerprint))
+        record.definitions.back() = *kept;
+    }
   }
   return record;
 }
 
-Result<std::unique_ptr<Deployment>> Deployment::Load(const ConfigRecord& config,
+Result<std::unique_ptr<Deployment>> Deployment::Load(std::span<const ConfigRecord> configs,
                                                      std::string_view default_schema) {
-  const auto plan = rules::CompilePlan(config.text, default_schema, "the stored sync config");
-  if (!plan.ok()) return Status(Code::kLost, std::string(plan.status().message()));
-
   auto deployment = std::make_unique<Deployment>();
-  deployment->plan_ = *plan;
-  for (const rules::Definition& definition : (*plan)->definitions()) {
-    const DefinitionRecord* stored = config.Find(definition.fingerprint);
-    if (stored == nullptr) {
-      return Error(Code::kLost, "this release compiles the stream \"{}\" differently", definition.label);
+  for (const ConfigRecord& record : configs) {
+    const auto plan = rules::CompilePlan(record.text, default_schema, "the stored sync config");
+    if (!plan.ok()) return Status(Code::kLost, std::string(plan.status().message()));
+    Config& config = deployment->configs_.emplace_back(Config{*plan});
+    for (const rules::Definition& definition : config.plan->definitions()) {
+      const DefinitionRecord* stored = record.Find(definition.fingerprint);
+      if (stored == nullptr) {
+        return Error(Code::kLost, "this release compiles the stream \"{}\" differently", definition.label);
+      }
+      config.ids.push_back(stored->id);
     }
-    deployment->ids_.push_back(stored->id);
   }
   return deployment;
 }
 
-std::vector<DefinitionId> Deployment::DefinitionsReading(const TableName& table) const {
-  std::vector<DefinitionId> ids;
-  for (const rules::DefinitionIndex definition : plan_->DefinitionsReading(table))
-    ids.push_back(ids_[definition]);
-  return ids;
+bool Deployment::Has(DefinitionId definition) const {
+  return std::ranges::any_of(configs_,
+                             [&](const Config& config) { return Contains(config.ids, definition); });
 }
 
-std::vector<rules::DefinitionIndex> Deployment::IndexesOf(std::span<const DefinitionId> ids) const {
-  std::vector<rules::DefinitionIndex> indexes;
-  for (rules::DefinitionIndex index = 0; index < ids_.size(); ++index) {
-    if (std::ranges::find(ids, ids_[index]) != ids.end()) indexes.push_back(index);
+std::vector<std::vector<DefinitionId>> Deployment::DefinitionsReading(const TableName& table) const {
+  std::vector<std::vector<DefinitionId>> lists;
+  for (const Config& config : configs_) {
+    std::vector<DefinitionId> ids;
+    for (const rules::DefinitionIndex index : config.plan->DefinitionsReading(table)) {
+      if (lists.empty() || !Contains(lists.front(), config.ids[index])) ids.push_back(config.ids[index]);
+    }
+    lists.push_back(std::move(ids));
   }
-  return indexes;
+  return lists;
+}
+
+Deployment::Part Deployment::PartOf(std::span<const DefinitionId> ids) const {
+  for (const Config& config : configs_) {
+    Part part{.config = &config, .deploying = &config != &configs_.front()};
+    for (rules::DefinitionIndex index = 0; index < config.ids.size(); ++index) {
+      if (Contains(ids, config.ids[index])) part.indexes.push_back(index);
+    }
+    if (!part.indexes.empty()) return part;
+  }
+  return {};
+}
+
+bool Deployment::WantsTable(const TableName& table) const {
+  return std::ranges::any_of(
+      configs_, [&](const Config& config) { return !config.plan->DefinitionsReading(table).empty(); });
+}
+
+bool Deployment::WantsColumn(const TableName& table, std::string_view column) const {
+  return std::ranges::any_of(configs_,
+                             [&](const Config& config) { return config.plan->ReadsColumn(table, column); });
 }
 
 }  // namespace sakia

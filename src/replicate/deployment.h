@@ -1,7 +1,8 @@
-// A stored sync config, compiled, as replication sees it.
+// A stream's stored sync configs, compiled, as replication sees them.
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,31 +12,45 @@
 
 namespace sakia {
 
-// Immutable, and safe to share between threads.
+// One config or, during a deploy, the one that serves and the one that is to replace it. Immutable, and safe
+// to share between threads.
 class Deployment final : public Selection {
  public:
-  // A record for `plan`, compiled from `text`, in which every definition is new.
-  static ConfigRecord NewRecord(ConfigId id, std::string text, const rules::Plan& plan);
+  struct Config {
+    std::shared_ptr<const rules::Plan> plan;
+    std::vector<DefinitionId> ids;  // In the plan's order.
+  };
 
-  // kLost if this release does not compile it to the definitions that were stored.
-  static Result<std::unique_ptr<Deployment>> Load(const ConfigRecord& config,
+  // Some definitions, in the config that evaluates them.
+  struct Part {
+    const Config* config = nullptr;
+    std::vector<rules::DefinitionIndex> indexes;
+    bool deploying = false;  // No client is served from them yet, though some are from others.
+  };
+
+  // A record for `plan`, compiled from `text`. It keeps each definition that one of `earlier` has too.
+  static ConfigRecord NewRecord(ConfigId id, std::string text, const rules::Plan& plan,
+                                std::span<const ConfigRecord> earlier = {});
+
+  // `configs` are one or two, oldest first. kLost if this release does not compile them to the definitions
+  // that were stored.
+  static Result<std::unique_ptr<Deployment>> Load(std::span<const ConfigRecord> configs,
                                                   std::string_view default_schema);
 
-  const rules::Plan& plan() const { return *plan_; }
-  DefinitionId IdOf(rules::DefinitionIndex definition) const { return ids_[definition]; }
-  std::vector<DefinitionId> DefinitionsReading(const TableName& table) const;
-  // Those of `ids` that are in this config.
-  std::vector<rules::DefinitionIndex> IndexesOf(std::span<const DefinitionId> ids) const;
+  std::span<const Config> configs() const { return configs_; }
+  bool Has(DefinitionId definition) const;
+  // For each config, the definitions that read `table` and that no earlier one has.
+  std::vector<std::vector<DefinitionId>> DefinitionsReading(const TableName& table) const;
+  // `ids` are from one such list, of this deployment or an earlier one. Those that are gone are left out.
+  Part PartOf(std::span<const DefinitionId> ids) const;
 
-  bool WantsTable(const TableName& table) const override { return !plan_->DefinitionsReading(table).empty(); }
-  bool WantsColumn(const TableName& table, std::string_view column) const override {
-    return plan_->ReadsColumn(table, column);
-  }
-  ValueOptions value_options() const override { return plan_->value_options(); }
+  bool WantsTable(const TableName& table) const override;
+  bool WantsColumn(const TableName& table, std::string_view column) const override;
+  // Configs that share a definition have the same.
+  ValueOptions value_options() const override { return configs_.front().plan->value_options(); }
 
  private:
-  std::shared_ptr<const rules::Plan> plan_;
-  std::vector<DefinitionId> ids_;
+  std::vector<Config> configs_;
 };
 
 }  // namespace sakia

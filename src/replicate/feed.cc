@@ -1,5 +1,7 @@
 #include "replicate/feed.h"
 
+#include <algorithm>
+
 namespace sakia {
 namespace {
 
@@ -13,19 +15,57 @@ bool IsEmpty(const RowState& state) {
 }  // namespace
 
 Feed::Feed(const Deployment& deployment, Writer& writer, TableRecord record)
-    : deployment_(deployment), writer_(writer), record_(std::move(record)) {}
+    : deployment_(deployment),
+      writer_(writer),
+      record_(std::move(record)),
+      part_(deployment.PartOf(record_.definitions)) {}
 
 void Feed::Describe(SourceTablePtr table) {
-  const bool changed = table->signature != record_.signature;
-  // The one snapshot of a keyless copy does not outlive its process.
-  const bool copy_lost = !table_ && !table->keyed && record_.phase == BackfillPhase::kCopying;
-  if (changed || copy_lost) Invalidate();
-  if (changed) {
+  if (!table_ || !table->Matches(*table_)) {
+    const rules::ColumnsRead read = part_.config->plan->ColumnsOf(table->name, part_.indexes);
+    // The one snapshot of a keyless copy does not outlive its process.
+    const bool copy_lost = !table_ && !table->keyed && record_.phase == BackfillPhase::kCopying;
+    const bool stand = !copy_lost && RowsStandUnder(*table, read);
+    if (!stand) Invalidate();
+    adapted_ = table_ && stand;
     Edit().signature = table->signature;
-    Edit().definitions = deployment_.DefinitionsReading(table->name);
+    Edit().columns.clear();
+    for (size_t i = 0; i < table->columns.size(); ++i) {
+      if (read.Includes(table->columns[i]))
+        Edit().columns.push_back({table->columns[i], table->column_signatures[i]});
+    }
+    placer_.emplace(part_, table);
   }
-  if (changed || !placer_) placer_.emplace(deployment_, table, record_.definitions);
+  if (table->layout != record_.layout) Edit().layout = table->layout;
   table_ = std::move(table);
+}
+
+bool Feed::RowsStandUnder(const SourceTable& table, const rules::ColumnsRead& read) const {
+  auto unmatched = std::ranges::count_if(record_.columns,
+                                         [&](const ColumnRecord& old) { return read.Includes(old.name); });
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (!read.Includes(table.columns[i])) continue;
+    if (std::ranges::count(record_.columns, ColumnRecord{table.columns[i], table.column_signatures[i]}) > 0) {
+      --unmatched;
+    } else if (!read.through_star() || !table.WasAddedEmpty(i, record_.layout)) {
+      // Without `*`, the column may have been filled under a name that we did not read.
+      return false;
+    }
+  }
+  return unmatched == 0 && table.signature == record_.signature;
+}
+
+RowState Feed::Live(RowState state) const {
+  if (part_.indexes.size() == record_.definitions.size()) return state;
+  const auto gone = std::ranges::remove_if(
+      state.placements, [&](const Placement& placement) { return !deployment_.Has(placement.definition); });
+  state.placements = state.placements.first(state.placements.size() - gone.size());
+  return state;
+}
+
+Result<RowState> Feed::Find(const RowId& row) {
+  SAKIA_ASSIGN(const RowState state, writer_.Find(row));
+  return Live(state);
 }
 
 void Feed::Invalidate() {
@@ -63,7 +103,7 @@ Status Feed::Apply(const LogEvent& change, bool may_be_ahead) {
     // nothing would correct its values under the new one.
     const bool trusted = old.generation == record_.generation && !incomplete_.contains(change.old_key) &&
                          !(key_changed && may_be_ahead);
-    whole = trusted && RestoreValues(old.kept, row.unchanged, row.values);
+    whole = trusted && RestoreValues(old.kept, table_->columns, row.unchanged, row.values);
   }
 
   if (key_changed) SAKIA_TRY(Delete(change.old_key));
@@ -89,7 +129,7 @@ Status Feed::Delete(std::string_view source_key) {
 
 Status Feed::WriteKeyed(const PlacedRow& row) {
   const RowId id = IdOf(row.key);
-  SAKIA_ASSIGN(const RowState old, writer_.Find(id));
+  SAKIA_ASSIGN(const RowState old, Find(id));
   const RowState now{record_.generation, 0, row.kept, row.placements};
   if (record_.phase == BackfillPhase::kDone) return writer_.Change(id, old, IsEmpty(now) ? RowState() : now);
 
@@ -101,7 +141,7 @@ Status Feed::WriteKeyed(const PlacedRow& row) {
 
 Status Feed::AddCopies(const PlacedRow& row, int64_t copies) {
   const RowId id = IdOf(row.key);
-  SAKIA_ASSIGN(const RowState old, writer_.Find(id));
+  SAKIA_ASSIGN(const RowState old, Find(id));
   RowState now{record_.generation, copies + (old.generation == record_.generation ? old.copies : 0)};
   if (now.copies > 0) now.placements = copies > 0 ? row.placements : old.placements;
   return writer_.Change(id, old, IsEmpty(now) ? RowState() : now);
@@ -150,6 +190,12 @@ void Feed::BeginBackfill(Position since) {
   if (is_new && table_->keyed) touched_.emplace();
 }
 
+void Feed::PauseBackfill() {
+  // A keyed copy will meet the rows past its cursor again.
+  touched_.reset();
+  if (!table_->keyed) Invalidate();
+}
+
 Status Feed::ApplyCopied(std::span<const PlacedRow> rows) {
   SAKIA_CHECK(record_.phase == BackfillPhase::kCopying && incomplete_.empty());
   const auto may_be_stored = [&](const RowId& id) {
@@ -169,7 +215,7 @@ Status Feed::ApplyCopied(std::span<const PlacedRow> rows) {
     const RowId id = IdOf(row.key);
     RowState old;
     if (may_be_stored(id)) {
-      SAKIA_ASSIGN(old, writer_.Find(id));
+      SAKIA_ASSIGN(old, Find(id));
     }
     if (old.generation == record_.generation) continue;
     const RowState now{record_.generation, 0, row.kept, row.placements};
@@ -191,14 +237,14 @@ Status Feed::RemoveAllRows(const MakeRoom& make_room) { return Sweep(0, make_roo
 
 Status Feed::Sweep(uint64_t kept_generation, const MakeRoom& make_room) {
   SAKIA_CHECK(writer_.empty());
-  std::vector<Placement> placements;
+  RowStateBuffer buffer;
   for (std::string from;;) {
     SAKIA_ASSIGN(const std::vector<RowRecord> rows, writer_.Scan(IdOf(from)));
     if (rows.empty()) return {};
     for (const RowRecord& row : rows) {
-      SAKIA_ASSIGN(const RowState old, DecodeRowState(row.key, row.state, placements));
+      SAKIA_ASSIGN(const RowState old, DecodeRowState(row.key, row.state, buffer));
       if (old.generation != kept_generation || IsEmpty(old))
-        SAKIA_TRY(writer_.Change(IdOf(row.key), old, {}));
+        SAKIA_TRY(writer_.Change(IdOf(row.key), Live(old), {}));
     }
     from = rows.back().key + '\0';
     SAKIA_TRY(make_room());

@@ -30,16 +30,21 @@ class Feed {
   // Called between pages of a sweep, to flush the writer if it has grown large.
   using MakeRoom = std::function<Status()>;
 
-  // `deployment` and `writer` must outlive it. It takes no rows until it has been described.
+  // `deployment`, which has some of the record's definitions, and `writer` must outlive it. It takes no rows
+  // until it has been described.
   Feed(const Deployment& deployment, Writer& writer, TableRecord record);
 
   const TableRecord& record() const { return record_; }
   const SourceTablePtr& table() const { return table_; }
+  const Deployment::Part& part() const { return part_; }
+  bool deploying() const { return part_.deploying; }
   // Whether record() has changed since the last call.
   bool TakeChanged() { return std::exchange(changed_, false); }
 
   // Goes back to kWaiting if the table is not what it was when its rows were copied.
   void Describe(SourceTablePtr table);
+  // Whether a description has replaced another and the rows stood, as when an empty column is added.
+  bool adapted() const { return adapted_; }
   // Goes back to kWaiting, in which it ignores the log.
   void Invalidate();
 
@@ -60,6 +65,8 @@ class Feed {
   // ---- Backfills ----
 
   void BeginBackfill(Position since);
+  // The copy stops, and will be opened again.
+  void PauseBackfill();
   Status ApplyCopied(std::span<const PlacedRow> rows);
   void SetCursor(std::string cursor) { Edit().cursor = std::move(cursor); }
   // Removes the rows that the backfill did not see. Requires: the writer was just flushed, if
@@ -71,6 +78,10 @@ class Feed {
  private:
   class FetchSink;
 
+  bool RowsStandUnder(const SourceTable& table, const rules::ColumnsRead& read) const;
+  // A row's state, less its places in definitions that are gone: compaction deletes those whole.
+  RowState Live(RowState state) const;
+  Result<RowState> Find(const RowId& row);
   void CancelFetch(std::string_view source_key);
   Status Insert(const PlacedRow& row);
   Status Delete(std::string_view source_key);
@@ -87,7 +98,9 @@ class Feed {
   const Deployment& deployment_;
   Writer& writer_;
   TableRecord record_;
+  const Deployment::Part part_;
   bool changed_ = false;
+  bool adapted_ = false;
   SourceTablePtr table_;
   std::optional<RowPlacer> placer_;
   Arena scratch_;

@@ -32,7 +32,7 @@ bool Inbox::PushCopy(CopyBatch batch, const std::stop_token& stop) {
   {
     std::unique_lock lock(mutex_);
     if (!drained_.wait(lock, stop, [&] { return copy_bytes_ < kMaxCopyBytes; })) return false;
-    copy_bytes_ += batch.arena.used();
+    copy_bytes_ += batch.bytes;
     copies_.push_back(std::move(batch));
   }
   filled_.notify_one();
@@ -57,7 +57,7 @@ std::optional<CopyBatch> Inbox::TakeCopy(const Position& reached) {
   if (!HasCopy(reached)) return std::nullopt;
   CopyBatch batch = std::move(copies_.front());
   copies_.pop_front();
-  copy_bytes_ -= batch.arena.used();
+  copy_bytes_ -= batch.bytes;
   drained_.notify_all();
   return batch;
 }

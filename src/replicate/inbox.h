@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -17,7 +18,8 @@ struct CopyBatch {
   // The rows come from a snapshot at or below this, and wait here until the log has got that far.
   Position position;
   std::vector<PlacedRow> rows;
-  Arena arena;
+  std::shared_ptr<const Arena> arena;  // Holds the rows' bytes, and perhaps other batches' too.
+  size_t bytes = 0;                    // Its share.
 
   std::optional<std::string> cursor;  // Set if the copy can resume after these rows.
   double fraction_done = 0;

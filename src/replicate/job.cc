@@ -49,35 +49,38 @@ class LogPump {
   std::jthread thread_;
 };
 
-// The name is stored before the log exists, so that a crash in between leaves no log that nobody knows of.
-Status CreateLog(Store& store, const Fence& fence, Source& source, SourceSession& session,
-                 StreamRecord& stored) {
+Status CreateLog(Store& store, const Fence& fence, SourceSession& session, StreamRecord& stored) {
   StreamRecord stream = stored;
-  if (stream.log_name.empty()) {
-    stream.log_name = source.NewLogName(Number(stream.id));
-    SAKIA_TRY(SaveStream(store, fence, stored, stream));
-  }
   SAKIA_ASSIGN(stream.source_identity, session.Identity());
   SAKIA_ASSIGN(stream.resume.position, session.CreateLog(stream.log_name));
   return SaveStream(store, fence, stored, stream);
 }
 
+// After a failover, the log has been found to hold all up to the resume point, but nothing is known beyond.
+Status NoteIdentity(SourceSession& session, StreamRecord& stream) {
+  SAKIA_ASSIGN(const std::string identity, session.Identity());
+  const bool read_ahead = stream.resume.changes > 0 || stream.consistent_from > stream.resume.position;
+  if (std::exchange(stream.source_identity, identity) == identity || !read_ahead) return {};
+  return Error(Code::kLost, "a failover may have undone changes that were replicated");
+}
+
 Status Replicate(Store& store, Source& source, const Fence& fence, const JobOptions& options,
                  const Clock& clock, std::stop_source stop) {
   SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
-  const std::optional<ConfigId> config_id = stream.building ? stream.building : stream.active;
-  if (!config_id) return Error(Code::kFenced, "stream {} has been retired", Number(stream.id));
+  if (!stream.newest_config()) return Error(Code::kFenced, "stream {} has been given up", Number(stream.id));
 
+  SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store, stream));
+  SAKIA_ASSIGN(const auto deployment, Deployment::Load(configs, source.default_schema()));
   SAKIA_ASSIGN(auto snapshot, store.Read());
-  SAKIA_ASSIGN(const ConfigRecord config, snapshot->Config(stream.id, *config_id));
   SAKIA_ASSIGN(std::vector<TableRecord> tables, snapshot->Tables(stream.id));
   snapshot.reset();
-  SAKIA_ASSIGN(const auto deployment, Deployment::Load(config, source.default_schema()));
 
   SAKIA_ASSIGN(const auto session, source.Connect(*deployment, stop.get_token()));
-  if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, source, *session, stream));
+  if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, *session, stream));
   SAKIA_ASSIGN(const auto log,
                session->OpenLog(stream.log_name, stream.source_identity, stream.resume.position));
+
+  SAKIA_TRY(NoteIdentity(*session, stream));
 
   Inbox inbox;
   Applier applier({*deployment, source, *session, *log, inbox, clock}, options.applier, store, fence, stream,
@@ -117,6 +120,26 @@ Result<StreamRecord> ReadStream(Store& store, StreamId stream) {
   const auto found = std::ranges::find(streams, stream, &StreamRecord::id);
   if (found == streams.end()) return Error(Code::kFenced, "stream {} has been deleted", Number(stream));
   return *found;
+}
+
+bool SameRole(const StreamRecord& a, const StreamRecord& b) {
+  return std::tie(a.id, a.active, a.building, a.retired) == std::tie(b.id, b.active, b.building, b.retired);
+}
+
+Result<StreamRecord> ReadUnchanged(Store& store, const StreamRecord& seen) {
+  SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, seen.id));
+  if (!SameRole(stream, seen)) return Error(Code::kFenced, "stream {} has moved on", Number(seen.id));
+  return stream;
+}
+
+Result<std::vector<ConfigRecord>> ReadConfigs(Store& store, const StreamRecord& stream) {
+  SAKIA_ASSIGN(const auto snapshot, store.Read());
+  std::vector<ConfigRecord> configs;
+  for (const std::optional<ConfigId>& id : {stream.active, stream.building}) {
+    if (!id) continue;
+    SAKIA_ASSIGN(configs.emplace_back(), snapshot->Config(stream.id, *id));
+  }
+  return configs;
 }
 
 Status SaveStream(Store& store, const Fence& fence, StreamRecord& stored, const StreamRecord& stream,

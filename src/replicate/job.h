@@ -18,6 +18,7 @@ struct JobOptions {
 //
 // kCancelled: `stop` was requested.
 // kFenced:    another job has the stream.
+// kStale:     its configs or tables have changed. Run another at once.
 // kLost:      the stream can never move again, and a new one must replace it.
 Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& options, const Clock& clock,
               const std::stop_token& stop);
@@ -25,6 +26,13 @@ Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& o
 Result<std::vector<StreamRecord>> ReadStreams(Store& store);
 // The stream's record as stored. kFenced if it is gone.
 Result<StreamRecord> ReadStream(Store& store, StreamId stream);
+
+// Whether both call for the same job.
+bool SameRole(const StreamRecord& a, const StreamRecord& b);
+// As ReadStream, but kFenced unless it still has the role that it had.
+Result<StreamRecord> ReadUnchanged(Store& store, const StreamRecord& seen);
+// Its active config and then the one that it is building, as far as it has them.
+Result<std::vector<ConfigRecord>> ReadConfigs(Store& store, const StreamRecord& stream);
 
 // Stores `stream`, with any new configs, in place of the record `stored`, which it then updates.
 Status SaveStream(Store& store, const Fence& fence, StreamRecord& stored, const StreamRecord& stream,

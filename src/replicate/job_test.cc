@@ -2,6 +2,8 @@
 #include "replicate/job.h"
 
 #include "base/log.h"
+#include "compact/cleanup.h"
+#include "replicate/deploy.h"
 #include "testing/fake_source.h"
 #include "testing/faulty_store.h"
 #include "testing/inspect.h"
@@ -10,21 +12,21 @@
 namespace sakia {
 namespace {
 
-constexpr const char* kConfig = R"(
-config: {edition: 3}
+// Every revision selects all rows. Odd ones change one definition, and even ones the other.
+std::string Config(int revision) {
+  return fmt::format(R"(
+config: {{edition: 3}}
 streams:
-  work: {query: SELECT * FROM tasks WHERE project = auth.user_id()}
-  notices: {query: SELECT * FROM notices}
-)";
+  work: {{query: SELECT * FROM tasks WHERE project = auth.user_id() AND id != '{}'}}
+  notices: {{query: SELECT * FROM notices WHERE id != '{}'}}
+)",
+                     (revision + 1) / 2, revision / 2);
+}
 
-StreamId CreateStream(Store& store) {
-  const StreamId id = Must(store.CreateStream());
-  const Fence fence = Must(store.AcquireLease(id, Duration::zero()));
-  const ConfigId config{Number(Must(store.ReserveOpIds(fence, 1)))};
-  const auto plan = Must(rules::CompilePlan(kConfig, "public", "config"));
-  Must(store.Write(fence, {.stream = {.id = id, .building = config},
-                           .configs = {Deployment::NewRecord(config, kConfig, *plan)}}));
-  return id;
+std::set<DefinitionId> DefinitionsOf(const ConfigRecord& config) {
+  std::set<DefinitionId> ids;
+  for (const DefinitionRecord& definition : config.definitions) ids.insert(definition.id);
+  return ids;
 }
 
 // Compares every checkpoint, as it is stored, with what the source held at its position.
@@ -51,14 +53,17 @@ class Auditor final : public StoreListener {
     EXPECT_GE(stream.checkpoint.op, last_.op);
     EXPECT_GE(stream.checkpoint.position, last_.position);
     checkpoints_ += std::exchange(last_, stream.checkpoint) != stream.checkpoint ? 1 : 0;
-    EXPECT_EQ(StoredRows(), source_.RowsAt(last_.position));
-    if (source_.IsFinal(last_.position) || ::testing::Test::HasFailure()) done_.request_stop();
+    EXPECT_EQ(StoredRows(stream), source_.RowsAt(last_.position));
+    if ((source_.IsFinal(last_.position) && !stream.building) || ::testing::Test::HasFailure())
+      done_.request_stop();
   }
 
  private:
-  FakeSource::Rows StoredRows() {
+  FakeSource::Rows StoredRows(const StreamRecord& stream) {
+    const std::set<DefinitionId> served = DefinitionsOf(Must(ReadConfigs(store_, stream)).front());
     FakeSource::Rows rows;
     for (const BucketId& bucket : AllBuckets(store_, stream_)) {
+      if (!served.contains(bucket.definition)) continue;
       BucketContent content;
       for (const OwnedOp& op : AllOps(store_, bucket)) {
         if (op.id <= last_.op) content.Apply(op);
@@ -83,13 +88,15 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
   ConfigureLog(LogLevel::kError, LogFormat::kText);
   int crashes = 0;
   int checkpoints = 0;
+  int deploys = 0;
   const uint64_t seeds = SeedCount(GetParam(), 180);
   for (uint64_t seed = 0; seed < seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(::testing::Message() << "seed " << seed);
     std::mt19937_64 random(seed);
     TestStore owner(GetParam());
-    const StreamId stream = CreateStream(*owner.store);
     FakeSource source(seed, /*transactions=*/120);
+    int revision = 0;
+    const StreamId stream = Must(Deploy(*owner.store, source, Config(revision))).id;
     const Auditor auditor(*owner.store, stream, source);
 
     const JobOptions options{{.max_batch_bytes = 1 + (random() % 30'000),
@@ -99,15 +106,30 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
       FaultyStore store(*owner.store);
       store.CrashAt(2 + (random() % 20), random() % 2 == 0 ? Fault::kWriteLost : Fault::kReplyLost);
       const Status status = RunJob(store, source, stream, options, owner.clock, auditor.done());
-      ASSERT_THAT(status.code(), ::testing::AnyOf(Code::kUnavailable, Code::kCancelled)) << status.message();
+      ASSERT_THAT(status.code(), ::testing::AnyOf(Code::kUnavailable, Code::kStale, Code::kCancelled))
+          << status.message();
       crashes += status.code() == Code::kUnavailable ? 1 : 0;
       owner.clock.Advance(std::chrono::minutes(1));
+
+      CleanupStats stats;
+      ASSERT_OK(CleanUp(*owner.store, {}, [] { return Status(); }, stats));
+      const bool may_deploy =
+          !Must(ReadStream(*owner.store, stream)).building && !auditor.done().stop_requested();
+      if (may_deploy && random() % 2 == 0) {
+        ASSERT_EQ(Must(Deploy(*owner.store, source, Config(++revision))).id, stream);
+      }
     }
+    deploys += revision;
+    const std::vector<ConfigRecord> configs = Must(Must(owner.store->Read())->Configs(stream));
+    ASSERT_EQ(configs.size(), 1U);
+    for (const BucketId& bucket : AllBuckets(*owner.store, stream))
+      EXPECT_TRUE(DefinitionsOf(configs[0]).contains(bucket.definition));
     checkpoints += auditor.checkpoints();
   }
   // Otherwise the test has shown little.
   EXPECT_GT(crashes, seeds / 2);
   EXPECT_GT(checkpoints, 2 * seeds);
+  EXPECT_GT(deploys, seeds / 8);
 }
 
 }  // namespace

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/log.h"
+#include "replicate/deploy.h"
 
 namespace sakia {
 namespace {
@@ -17,39 +19,41 @@ Duration Doubled(Duration first, int times, Duration longest) {
 // How often the store is checked for streams that other processes have made.
 constexpr Duration kSurveyInterval = 1s;
 
-// Whether both call for the same jobs.
-bool SameRoles(std::span<const StreamRecord> a, std::span<const StreamRecord> b) {
-  const auto role = [](const StreamRecord& s) { return std::tie(s.id, s.active, s.building, s.retired); };
-  return std::ranges::equal(a, b, {}, role, role);
+// The last that has a config, or null.
+const StreamRecord* NewestStream(std::span<const StreamRecord> streams) {
+  const auto found = std::find_if(streams.rbegin(), streams.rend(),
+                                  [](const auto& stream) { return stream.newest_config().has_value(); });
+  return found == streams.rend() ? nullptr : &*found;
 }
 
 // Paces the retries of something that keeps failing, and says why without repeating itself.
 class Retries {
  public:
-  // False if stopped meanwhile.
-  bool Wait(const Status& failure, const std::stop_token& stop) {
-    if (stop.stop_requested()) return false;
-    if (failure.code() == Code::kFenced) return StandBy(failure, stop);
+  explicit Retries(std::string_view what) : what_(what) {}
+
+  Duration DelayAfter(const Status& failure) {
+    if (failure.code() == Code::kStale) {
+      if (IsNews(failure)) LogInfo("{} starts again: {}", what_, failure.message());
+      return Doubled(1ms, failures_++, 2s);
+    }
+    if (failure.code() == Code::kFenced) {
+      if (IsNews(failure)) LogInfo("standing by: {}", failure.message());
+      return 500ms;
+    }
+    if (IsNews(failure)) LogError("{} is waiting, and will keep trying: {}", what_, failure.message());
     // Hosts ban clients that keep trying a wrong password.
     const bool needs_operator = failure.code() == Code::kMisconfigured || failure.code() == Code::kCorrupt;
-    const Duration delay = needs_operator ? Doubled(500ms, failures_, 60s) : Doubled(50ms, failures_, 2s);
-    ++failures_;
-    if (IsNews(failure)) LogError("replication is waiting, and will keep trying: {}", failure.message());
-    return SleepFor(delay, stop);
+    return needs_operator ? Doubled(500ms, failures_++, 60s) : Doubled(50ms, failures_++, 2s);
   }
 
-  void Reset() { *this = {}; }
+  void Reset() { *this = Retries(what_); }
 
  private:
   bool IsNews(const Status& failure) {
     return std::exchange(last_message_, failure.message()) != failure.message();
   }
 
-  bool StandBy(const Status& reason, const std::stop_token& stop) {
-    if (IsNews(reason)) LogInfo("standing by: {}", reason.message());
-    return SleepFor(500ms, stop);
-  }
-
+  std::string_view what_;
   int failures_ = 0;
   std::string last_message_;
 };
@@ -71,20 +75,49 @@ Replicator::~Replicator() {
 
 void Replicator::Supervise(const std::stop_token& stop) {
   std::vector<StreamRecord> arranged;
-  bool due = true;
-  for (Retries retries; !stop.stop_requested();) {
+  Retries deploys("the deploy");
+  Retries surveys("replication");
+  for (bool due = true; !stop.stop_requested();) {
+    const Status deployed = DeployRequested();
     Result<std::vector<StreamRecord>> streams = ReadStreams(store_);
-    due = due || (streams.ok() && !SameRoles(*streams, arranged));
-    if (const Status status = streams.ok() && due ? Arrange(*streams, stop) : streams.status();
-        !status.ok()) {
-      retries.Wait(status, stop);
-      continue;
+    due = due || (streams.ok() && !std::ranges::equal(*streams, arranged, SameRole));
+    const Status status = streams.ok() && due ? Arrange(*streams, stop) : streams.status();
+    if (stop.stop_requested()) return;
+
+    if (deployed.ok()) deploys.Reset();
+    if (status.ok()) {
+      arranged = *std::move(streams);
+      surveys.Reset();
     }
-    arranged = *std::move(streams);
-    retries.Reset();
+    Duration wait = deployed.ok() ? kSurveyInterval : deploys.DelayAfter(deployed);
+    if (!status.ok()) wait = surveys.DelayAfter(status);
     std::unique_lock lock(mutex_);
-    due = changed_.wait_for(lock, stop, kSurveyInterval, [&] { return std::exchange(rearrange_, false); });
+    due =
+        changed_.wait_for(lock, stop, wait, [&] { return std::exchange(rearrange_, false); }) || !status.ok();
   }
+}
+
+void Replicator::RequestDeploy(std::string config) {
+  const std::scoped_lock lock(mutex_);
+  to_deploy_ = std::move(config);
+  rearrange_ = true;
+  changed_.notify_all();
+}
+
+Status Replicator::DeployRequested() {
+  std::unique_lock lock(mutex_);
+  const std::optional<std::string> config = to_deploy_;
+  lock.unlock();
+  if (!config) return {};
+  SAKIA_TRY(Deploy(store_, source_, *config, Lost()).status());
+  lock.lock();
+  if (to_deploy_ == config) to_deploy_.reset();
+  return {};
+}
+
+std::set<StreamId> Replicator::Lost() {
+  const std::scoped_lock lock(mutex_);
+  return lost_;
 }
 
 void Replicator::Rearrange() {
@@ -94,75 +127,45 @@ void Replicator::Rearrange() {
 }
 
 Status Replicator::Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop) {
-  for (const StreamId stream : Workers()) {
-    const auto found = std::ranges::find(streams, stream, &StreamRecord::id);
-    if (found == streams.end() || found->retired) StopWorker(stream);
-  }
   const StreamRecord* serving = ServingStream(streams);
-  if (serving != nullptr) StartWorker(serving->id);
-  SAKIA_ASSIGN(const Target target, ChooseTarget(streams));
-  // A stream that has no config yet is another process's deploy, or what a crash has left of one.
-  for (const StreamRecord& stream : streams) {
-    if (!stream.retired && !stream.active && !stream.building) SAKIA_TRY(Retire(stream));
+  const StreamRecord* newest = NewestStream(streams);
+  const auto is_wanted = [&](StreamId id) {
+    return (serving != nullptr && id == serving->id) || (newest != nullptr && id == newest->id);
+  };
+  for (const StreamId stream : Workers()) {
+    if (!is_wanted(stream)) StopWorker(stream);
   }
+  if (serving != nullptr) StartWorker(*serving);
 
   // Unwanted streams go first, in case the source has no room for another log.
   Status retired;
   for (const StreamRecord& stream : streams) {
-    if ((!stream.active && !stream.building) || &stream == serving || stream.id == target.stream) continue;
-    StopWorker(stream.id);
+    if (stream.retired || is_wanted(stream.id)) continue;
     if (Status status = Retire(stream); !status.ok()) retired = std::move(status);
   }
-
-  if (target.stream) {
-    StartWorker(*target.stream);
-  } else if (target.config) {
-    // A log that was lost during one copy is likely to be lost during the next.
-    if (losses_ > 1 && !SleepFor(Doubled(1s, 2 * (losses_ - 2), 1h), stop)) return {};
-    SAKIA_ASSIGN(const StreamId created, CreateStream(*target.config));
-    LogInfo("replicating the sync config as stream {}{}", Number(created),
-            serving != nullptr ? "; the stored one serves until it is ready" : "");
-    StartWorker(created);
-  }
-  if (retired.ok() || !target.stream) to_deploy_.reset();
+  if (newest == nullptr) return retired;
+  if (Lost().contains(newest->id)) return Rebuild(*newest, stop);
+  StartWorker(*newest);
   return retired;
 }
 
-Result<Replicator::Target> Replicator::ChooseTarget(std::span<const StreamRecord> streams) {
-  const StreamRecord* serving = ServingStream(streams);
-  SAKIA_ASSIGN(const auto snapshot, store_.Read());
-  Target target{.config = to_deploy_};
-  for (const StreamRecord& stream : std::views::reverse(streams)) {
-    if (const std::optional<ConfigId> id = stream.building ? stream.building : stream.active) {
-      SAKIA_ASSIGN(const ConfigRecord config, snapshot->Config(stream.id, *id));
-      if (!target.config) target.config = config.text;
-      const std::scoped_lock lock(mutex_);
-      if (config.text == target.config && !lost_.contains(stream.id)) return Target{stream.id};
-    }
-    if (&stream == serving) break;  // An older stream can never take over from it.
+Status Replicator::Rebuild(const StreamRecord& lost, const std::stop_token& stop) {
+  // A log that was lost during one copy is likely to be lost during the next.
+  if (losses_ > 1 && !SleepFor(Doubled(1s, 2 * (losses_ - 2), 1h), stop)) return {};
+  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store_));
+  // Unless another config has been deployed meanwhile.
+  if (const StreamRecord* newest = NewestStream(streams); newest != nullptr && SameRole(*newest, lost)) {
+    SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store_, lost));
+    SAKIA_TRY(Deploy(store_, source_, configs.back().text, Lost()).status());
   }
-  return target;
-}
-
-Result<StreamId> Replicator::CreateStream(const std::string& config) {
-  SAKIA_ASSIGN(const auto plan, rules::CompilePlan(config, source_.default_schema(), "the sync config"));
-  SAKIA_ASSIGN(const StreamId id, store_.CreateStream());
-  SAKIA_ASSIGN(const auto lease, Lease::Acquire(store_, id));
-  SAKIA_ASSIGN(const OpId number, store_.ReserveOpIds(lease->fence(), 1));
-  StreamRecord stored{.id = id};
-  const StreamRecord stream{.id = id, .building = ConfigId{Number(number)}};
-  SAKIA_TRY(SaveStream(store_, lease->fence(), stored, stream,
-                       {Deployment::NewRecord(*stream.building, config, *plan)}));
-  return id;
+  Rearrange();
+  return {};
 }
 
 Status Replicator::Retire(const StreamRecord& seen) {
   const StreamId stream = seen.id;
   SAKIA_ASSIGN(const auto lease, Lease::Acquire(store_, stream));
-  SAKIA_ASSIGN(StreamRecord stored, ReadStream(store_, stream));
-  if (stored.retired) return {};
-  if (!SameRoles({&stored, 1}, {&seen, 1}))
-    return Error(Code::kFenced, "stream {} has moved on", Number(stream));
+  SAKIA_ASSIGN(StreamRecord stored, ReadUnchanged(store_, seen));
   if (!stored.log_name.empty()) SAKIA_TRY(source_.DropLog(stored.log_name));
   SAKIA_TRY(SaveStream(store_, lease->fence(), stored, {.id = stream, .retired = true}));
   LogInfo("retired stream {}", Number(stream));
@@ -175,13 +178,20 @@ std::vector<StreamId> Replicator::Workers() {
   return {streams.begin(), streams.end()};
 }
 
-void Replicator::StartWorker(StreamId stream) {
-  const std::scoped_lock lock(mutex_);
-  if (lost_.contains(stream) || taking_over_ > stream) return;
-  std::unique_ptr<Worker>& worker = workers_[stream];
+void Replicator::StartWorker(const StreamRecord& stream) {
+  std::unique_lock lock(mutex_);
+  // A deploy has taken the lease from such a worker's job, which would otherwise be slow to notice.
+  if (workers_.contains(stream.id) && workers_[stream.id]->config != stream.newest_config()) {
+    lock.unlock();
+    StopWorker(stream.id);
+    lock.lock();
+  }
+  if (lost_.contains(stream.id) || taking_over_ > stream.id) return;
+  std::unique_ptr<Worker>& worker = workers_[stream.id];
   if (worker && !worker->finished) return;
   worker = std::make_unique<Worker>();
-  worker->thread = std::jthread([this, stream, &self = *worker] { Work(stream, self); });
+  worker->config = stream.newest_config();
+  worker->thread = std::jthread([this, id = stream.id, &self = *worker] { Work(id, self); });
 }
 
 void Replicator::StopWorker(StreamId stream) {
@@ -210,7 +220,7 @@ Result<std::vector<std::unique_ptr<Lease>>> Replicator::SeizeOlderThan(StreamId 
   SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store_));
   std::vector<std::unique_ptr<Lease>> leases;
   for (const StreamRecord& older : streams) {
-    if (older.id >= stream || (!older.active && !older.building)) continue;
+    if (older.id >= stream || !older.newest_config()) continue;
     SAKIA_ASSIGN(leases.emplace_back(), Lease::Acquire(store_, older.id, Claim::kAtOnce));
   }
   return leases;
@@ -233,13 +243,14 @@ void Replicator::Work(StreamId stream, Worker& worker) {
   };
 
   Status status;
-  for (Retries retries;;) {
+  for (Retries retries("replication");;) {
     const Time started = clock_.Now();
     status = RunJob(store_, source_, stream, options, clock_, stop);
     seized.clear();
     EndTakeover(stream);
     if (clock_.Now() - started > 30s) retries.Reset();
-    if (status.code() == Code::kLost || !retries.Wait(status, stop)) break;
+    if (status.code() == Code::kLost || stop.stop_requested() || !SleepFor(retries.DelayAfter(status), stop))
+      break;
   }
 
   const std::scoped_lock lock(mutex_);

@@ -15,15 +15,15 @@
 
 namespace sakia {
 
-// At most two streams run: the one that serves clients and, if the config has changed or its log is lost, one
+// At most two streams run: the one that serves clients and, after some deploys or if its log is lost, one
 // that is being built to take over. Any other is retired. Outages are logged and retried for ever.
 //
-// Any number of processes may run one on the same store. Each deploys its config once, as it starts, and from
-// then on follows the newest stored one. So they agree on the streams, and the leases decide who runs them.
+// Any number of processes may run one on the same store. Each follows the newest stored config, so they agree
+// on the streams, and the leases decide who runs them.
 class Replicator {
  public:
   struct Options {
-    // The sync config to serve, which compiles. Nothing keeps the newest stored one.
+    // A sync config to deploy first.
     std::optional<std::string> config;
     Applier::Options applier;
   };
@@ -32,42 +32,41 @@ class Replicator {
   Replicator(Store& store, Source& source, Options options, const Clock& clock);
   ~Replicator();
 
+  // Keeps trying until it is stored, or another is asked for. `config` must compile.
+  void RequestDeploy(std::string config);
+  // Looks at the store now, which saves a moment after someone else's deploy.
+  void Rearrange();
+
  private:
   struct Worker {
+    std::optional<ConfigId> config;  // The newest that it was started for.
     std::stop_source stop;
     bool finished = false;
     std::jthread thread;
   };
 
-  // The stream that has the wanted config or, if none has, that config.
-  struct Target {
-    std::optional<StreamId> stream;
-    std::optional<std::string> config;
-  };
-
   void Supervise(const std::stop_token& stop);
+  Status DeployRequested();
   Status Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop);
-  Result<Target> ChooseTarget(std::span<const StreamRecord> streams);
-  Result<StreamId> CreateStream(const std::string& config);
+  Status Rebuild(const StreamRecord& lost, const std::stop_token& stop);
   Status Retire(const StreamRecord& seen);
+  std::set<StreamId> Lost();
 
   std::vector<StreamId> Workers();
-  void StartWorker(StreamId stream);
+  void StartWorker(const StreamRecord& stream);
   void StopWorker(StreamId stream);
   void Work(StreamId stream, Worker& worker);
   void PauseOlderThan(StreamId stream);
   // Keeps other processes off them too, for as long as the leases are held.
   Result<std::vector<std::unique_ptr<Lease>>> SeizeOlderThan(StreamId stream);
   void EndTakeover(StreamId stream);
-  void Rearrange();
 
   Store& store_;
   Source& source_;
   const Options options_;
   const Clock& clock_;
-  std::optional<std::string> to_deploy_;  // The supervisor's own.
-
   std::mutex mutex_;
+  std::optional<std::string> to_deploy_;
   std::condition_variable_any changed_;
   bool rearrange_ = false;
   std::map<StreamId, std::unique_ptr<Worker>> workers_;

@@ -7,11 +7,10 @@
 
 namespace sakia {
 
-RowPlacer::RowPlacer(const Deployment& deployment, SourceTablePtr table,
-                     std::span<const DefinitionId> definitions)
-    : deployment_(deployment),
+RowPlacer::RowPlacer(const Deployment::Part& part, SourceTablePtr table)
+    : config_(*part.config),
       table_(std::move(table)),
-      evaluator_(deployment.plan(), deployment.IndexesOf(definitions), table_->name, table_->columns) {}
+      evaluator_(*config_.plan, part.indexes, table_->name, table_->columns) {}
 
 PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
   outputs_.clear();
@@ -24,10 +23,9 @@ PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
     const bool same_data = i > 0 && output.data.data() == outputs_[i - 1].data.data() &&
                            output.data.size() == outputs_[i - 1].data.size();
     placements[i] = {
-        .definition = deployment_.IdOf(output.definition),
+        .definition = config_.ids[output.definition],
         .key = SecureDigest(output.key),
-        .in_index =
-            deployment_.plan().definitions()[output.definition].kind == rules::Definition::Kind::kIndex,
+        .in_index = config_.plan->definitions()[output.definition].kind == rules::Definition::Kind::kIndex,
         .table = output.table,
         .id = output.id,
         .content = same_data ? placements[i - 1].content : FastDigest(output.data),
@@ -36,8 +34,8 @@ PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
     };
   }
   std::ranges::sort(placements, {}, &Placement::Where);
-  return {arena.Copy(StoredRowKey(row.key, arena)),
-          KeepValues(row.values, table_->keyed ? keep : Keep::kNothing, arena), placements};
+  return {StoredRowKey(row.key, arena),
+          KeepValues(table_->columns, row.values, table_->keyed ? keep : Keep::kNothing, arena), placements};
 }
 
 void RowPlacer::Report(const Row& row, const Status& failure) {

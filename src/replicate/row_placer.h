@@ -19,8 +19,8 @@ struct PlacedRow {
 // For one table. One thread at a time.
 class RowPlacer {
  public:
-  // `deployment` must outlive it.
-  RowPlacer(const Deployment& deployment, SourceTablePtr table, std::span<const DefinitionId> definitions);
+  // The deployment of `part` must outlive it.
+  RowPlacer(const Deployment::Part& part, SourceTablePtr table);
 
   // The result lives in `arena` and in this object. A query that fails for the row is logged, and places
   // nothing.
@@ -29,7 +29,7 @@ class RowPlacer {
  private:
   void Report(const Row& row, const Status& failure);
 
-  const Deployment& deployment_;
+  const Deployment::Config& config_;
   const SourceTablePtr table_;
   rules::RowEvaluator evaluator_;
   std::vector<rules::RowOutput> outputs_;

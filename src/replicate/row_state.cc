@@ -18,20 +18,14 @@ constexpr size_t kMostKept = size_t{8} << 20;
 
 }  // namespace
 
-std::string_view StoredRowKey(std::string_view source_key, Arena& arena) {
-  if (source_key.size() < RowId::kMaxKeyBytes) return source_key;
-  // Only these keys have the full length, so none equals a short one.
-  std::string key(source_key.substr(0, RowId::kMaxKeyBytes - sizeof(Digest)));
-  AppendDigest(key, SecureDigest(source_key));
-  return arena.Copy(key);
-}
-
 void EncodeRowState(std::string_view row_key, const RowState& state, std::string& out) {
+  UuidText uuid;
+  const std::string_view usual_id = RowKeyText(row_key, uuid);
   AppendVarint(out, state.generation);
   AppendVarint(out, state.copies);
   AppendSized(out, state.kept);
   for (const Placement& placement : state.placements) {
-    Form form = placement.id == row_key ? Form::kIdIsRowKey : Form::kIdFollows;
+    Form form = placement.id == usual_id ? Form::kIdIsRowKey : Form::kIdFollows;
     if (placement.in_index) form = Form::kInIndex;
     AppendFixed(out, Number(placement.definition));
     AppendVarint(out, Number(form));
@@ -43,8 +37,8 @@ void EncodeRowState(std::string_view row_key, const RowState& state, std::string
   }
 }
 
-Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes,
-                                std::vector<Placement>& placements) {
+Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes, RowStateBuffer& buffer) {
+  std::vector<Placement>& placements = buffer.placements;
   placements.clear();
   if (bytes.empty()) return RowState{};
   ByteReader in(bytes);
@@ -56,7 +50,7 @@ Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes
     placement.in_index = form == Form::kInIndex;
     if (!placement.in_index) {
       placement.table = in.Sized();
-      placement.id = form == Form::kIdFollows ? in.Sized() : row_key;
+      placement.id = form == Form::kIdFollows ? in.Sized() : RowKeyText(row_key, buffer.id);
     }
     placement.key = ReadDigest(in);
     placement.content = ReadDigest(in);
@@ -68,7 +62,8 @@ Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes
   return state;
 }
 
-std::string_view KeepValues(std::span<const Value> row, Keep keep, Arena& arena) {
+std::string_view KeepValues(std::span<const std::string> columns, std::span<const Value> row, Keep keep,
+                            Arena& arena) {
   size_t row_bytes = 0;
   for (const Value& value : row) row_bytes += value.has_bytes() ? value.bytes().size() : 0;
   if (keep == Keep::kNothing || row_bytes > kMostKept || (keep == Keep::kLikely && row_bytes < kLargeRow))
@@ -78,20 +73,24 @@ std::string_view KeepValues(std::span<const Value> row, Keep keep, Arena& arena)
   for (size_t column = 0; column < row.size(); ++column) {
     const Value& value = row[column];
     if (!value.has_bytes() || (keep == Keep::kLikely && value.bytes().size() <= kShortValue)) continue;
-    AppendVarint(kept, column << 1 | (value.type() == ValueType::kBlob ? 1 : 0));
+    AppendSized(kept, columns[column]);
+    AppendVarint(kept, value.type() == ValueType::kBlob ? 1 : 0);
     AppendSized(kept, value.bytes());
   }
   return arena.Copy(kept);
 }
 
-bool RestoreValues(std::string_view kept, std::span<const uint32_t> unchanged, std::span<Value> row) {
+bool RestoreValues(std::string_view kept, std::span<const std::string> columns,
+                   std::span<const uint32_t> unchanged, std::span<Value> row) {
   size_t restored = 0;
   for (ByteReader in(kept); !in.empty();) {
-    const uint64_t column_and_type = in.Varint();
+    const std::string_view name = in.Sized();
+    const bool is_blob = in.Varint() != 0;
     const std::string_view bytes = in.Sized();
-    const uint64_t column = column_and_type >> 1;
-    if (std::ranges::find(unchanged, column) == unchanged.end()) continue;
-    row[column] = (column_and_type & 1) != 0 ? Value::Blob(bytes) : Value::Text(bytes);
+    const auto column =
+        std::ranges::find_if(unchanged, [&](uint32_t index) { return columns[index] == name; });
+    if (column == unchanged.end()) continue;
+    row[*column] = is_blob ? Value::Blob(bytes) : Value::Text(bytes);
     ++restored;
   }
   return restored == unchanged.size();

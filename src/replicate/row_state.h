@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "base/status.h"
 #include "base/value.h"
+#include "replicate/row_key.h"
 #include "store/records.h"
 
 namespace sakia {
@@ -44,23 +45,26 @@ struct RowState {
   std::span<Placement> placements;
 };
 
-// The source's key, or for a long one its start and a digest. May point into `arena`.
-std::string_view StoredRowKey(std::string_view source_key, Arena& arena);
+struct RowStateBuffer {
+  std::vector<Placement> placements;
+  UuidText id{};
+};
 
 void EncodeRowState(std::string_view row_key, const RowState& state, std::string& out);
-// The result points into `row_key`, `bytes` and `placements`. Empty `bytes` give a zero state.
-Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes,
-                                std::vector<Placement>& placements);
+// The result points into the arguments. Empty `bytes` give a zero state.
+Result<RowState> DecodeRowState(std::string_view row_key, std::string_view bytes, RowStateBuffer& buffer);
 
 enum class Keep : uint8_t {
   kNothing,
-  kLikely,  // Those that a source may have stored out of line. A wrong guess costs a fetch, never a wrong
-            // row.
+  kLikely,  // Those that a source may have stored out of line. A wrong guess only costs a fetch.
   kAll,     // For a row that is known to have such values.
 };
 
-std::string_view KeepValues(std::span<const Value> row, Keep keep, Arena& arena);
-// Fills in the `unchanged` columns of `row`, pointing into `kept`. False if any was not kept.
-bool RestoreValues(std::string_view kept, std::span<const uint32_t> unchanged, std::span<Value> row);
+// They are kept by name, since a deploy may change which columns are read.
+std::string_view KeepValues(std::span<const std::string> columns, std::span<const Value> row, Keep keep,
+                            Arena& arena);
+// Fills in the `unchanged` values of `row`, pointing into `kept`. False if any was not kept.
+bool RestoreValues(std::string_view kept, std::span<const std::string> columns,
+                   std::span<const uint32_t> unchanged, std::span<Value> row);
 
 }  // namespace sakia

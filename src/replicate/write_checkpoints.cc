@@ -33,6 +33,8 @@ void WriteCheckpointIssuer::Run(const std::stop_token& stop) {
 }
 
 Result<std::vector<uint64_t>> WriteCheckpointIssuer::Save(std::span<const WriteCheckpointRequest> requests) {
+  // A mark has the catalog read, so no checkpoint past this one lacks the DDL that came before the requests.
+  SAKIA_TRY(source_.Mark());
   // Read after the last of them arrived, so it is past all of their writes.
   SAKIA_ASSIGN(const Position head, source_.Head());
   SAKIA_ASSIGN(std::vector<uint64_t> numbers, store_.SaveWriteCheckpoints(requests, head));

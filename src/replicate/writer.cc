@@ -131,7 +131,7 @@ void Writer::EmitOp(const RowId& row, OpId id, const Placement* old, const Place
 std::string_view Writer::Subkey(const RowId& row, std::string_view client_id) {
   std::array<char, 16> digits{};
   scratch_.assign(digits.data(), std::to_chars(digits.begin(), digits.end(), Number(row.table), 36).ptr);
-  if (client_id == row.key) return scratch_;
+  if (UuidText uuid; client_id == RowKeyText(row.key, uuid)) return scratch_;
   std::string digest;
   AppendDigest(digest, SecureDigest(row.key));
   return scratch_.append("/").append(Base64Url(digest));
@@ -182,6 +182,7 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
     chunk_writer_.Start({head.last_op, head.checksum, head.ops});
     for (const Op* op : rest.first(bucket.ops)) {
       chunk_writer_.Add(*op);
+      head.removes += op->kind == OpKind::kRemove ? 1 : 0;
       head.superseding_ops += op->supersedes != kNoOp ? 1 : 0;
       head.bytes += op->row_bytes();
     }

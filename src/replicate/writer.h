@@ -86,7 +86,7 @@ class Writer {
   // Nobody else writes heads while we hold the lease, so recent ones need not be read again.
   boost::unordered_flat_map<BucketId, BucketHead> heads_;
 
-  std::vector<Placement> found_;
+  RowStateBuffer found_;
   std::string scratch_;
   ChunkWriter chunk_writer_;
 };

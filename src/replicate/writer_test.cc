@@ -140,7 +140,23 @@ TEST_P(WriterTest, ASmallCommitIsOneWriteAndEmitsOnlyWhatDiffers) {
   EXPECT_EQ(AllParameters(store_, history.stream()).size(), 1U);
 }
 
-TEST(RowState, LongKeysThatBeginAlikeStayApart) {
+TEST(RowKey, OnlyWhatReadsBackTheSameIsPacked) {
+  Arena arena;
+  UuidText text;
+  const std::string uuid = "0123abcd-ef45-6789-0a1b-2c3d4e5f6a7b";
+  const std::string_view packed = StoredRowKey(uuid, arena);
+  EXPECT_EQ(packed.size(), 17U);
+  EXPECT_EQ(RowKeyText(packed, text), uuid);
+  EXPECT_NE(StoredRowKey(packed, arena), packed);
+  for (size_t at = 0; at < uuid.size(); ++at) {
+    for (const char other : {'A', 'g', ':', '\x80'}) {
+      const std::string key = std::string(uuid).replace(at, 1, 1, other);
+      EXPECT_EQ(StoredRowKey(key, arena), key);
+    }
+  }
+}
+
+TEST(RowKey, LongKeysThatBeginAlikeStayApart) {
   Arena arena;
   const std::string start(100, 'k');
   EXPECT_NE(StoredRowKey(start + "a", arena), StoredRowKey(start + "b", arena));

@@ -2,7 +2,7 @@ sakia_library(rules
   SOURCES
     # Compiling.
     branches.cc bucket_queries.cc chain.cc compiler.cc dialect.cc document.cc expression.cc flat_query.cc flatten.cc
-    lexer.cc parser.cc plan.cc program.cc program_builder.cc reporter.cc request_values.cc
+    lexer.cc parser.cc plan.cc program.cc program_builder.cc reporter.cc request_values.cc schema_check.cc
     # Evaluating.
     functions.cc geometry_functions.cc interpreter.cc json_functions.cc json_tree.cc operators.cc relation.cc
     resolver.cc row_evaluator.cc time_functions.cc unicode.cc values.cc workspace.cc
@@ -15,3 +15,4 @@ endif()
 sakia_test(rules
   SOURCES compile_test.cc differential_test.cc evaluate_test.cc testing.cc
   LIBRARIES sakia_rules SQLite::SQLite3)
+sakia_fuzzer(query sakia_rules)

@@ -184,7 +184,7 @@ TEST(CompileTest, ListsTheTablesAndColumnsThatItReads) {
   const Plan& plan = sandbox.plan();
   const TableName log{"public", "log_1"};
   EXPECT_THAT(plan.NamedTables(), ElementsAre(TableName{"auth", "m"}));
-  EXPECT_THAT(plan.NamedColumns(log), ElementsAre("_named", "a", "id"));
+  EXPECT_THAT(plan.ColumnsOf(log, plan.DefinitionsReading(log)).named, ElementsAre("_named", "a", "id"));
   EXPECT_TRUE(plan.ReadsColumn(log, "other"));
   EXPECT_FALSE(plan.ReadsColumn(log, "_other"));
   EXPECT_FALSE(plan.ReadsColumn({"auth", "m"}, "other"));

@@ -10,6 +10,7 @@
 #include "rules/lexer.h"
 #include "rules/parser.h"
 #include "rules/program_builder.h"
+#include "rules/schema_check.h"
 
 namespace sakia::rules {
 namespace {
@@ -27,8 +28,9 @@ std::set<RequestPart> PartsRead(const Route& route) {
 
 class Compiler {
  public:
-  Compiler(const Options& options, std::string_view default_schema, Reporter& reporter)
-      : default_schema_(default_schema), reporter_(reporter), builder_(options) {}
+  Compiler(const Options& options, std::string_view default_schema, const std::vector<KnownTable>* tables,
+           Reporter& reporter)
+      : default_schema_(default_schema), tables_(tables), reporter_(reporter), builder_(options) {}
 
   std::unique_ptr<const Program> Run(const Document& document) && {
     ReadCtes(document.with, "", global_, {default_schema_, {&global_}});
@@ -62,6 +64,7 @@ class Compiler {
                                           const Names& names) {
     std::optional<FlatQuery> query = Flatten(select, role, dialect, names, reporter_);
     if (!query) return query;
+    if (tables_ != nullptr) CheckAgainstSchema(*query, *tables_, reporter_);
     for (const Item& item : query->items) {
       if (item.table) table_names_.insert(item.table->name);
     }
@@ -226,6 +229,7 @@ class Compiler {
   }
 
   std::string_view default_schema_;
+  const std::vector<KnownTable>* tables_;
   Reporter& reporter_;
   ProgramBuilder builder_;
   Ctes global_;
@@ -236,8 +240,8 @@ class Compiler {
 }  // namespace
 
 std::unique_ptr<const Program> CompileDocument(const Document& document, std::string_view default_schema,
-                                               Reporter& reporter) {
-  return Compiler(document.options, default_schema, reporter).Run(document);
+                                               const std::vector<KnownTable>* tables, Reporter& reporter) {
+  return Compiler(document.options, default_schema, tables, reporter).Run(document);
 }
 
 }  // namespace sakia::rules

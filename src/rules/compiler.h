@@ -10,8 +10,8 @@
 
 namespace sakia::rules {
 
-// The program lacks whatever had an error reported.
+// The program lacks whatever had an error reported. `tables` is as for Plan::Compile.
 std::unique_ptr<const Program> CompileDocument(const Document& document, std::string_view default_schema,
-                                               Reporter& reporter);
+                                               const std::vector<KnownTable>* tables, Reporter& reporter);
 
 }  // namespace sakia::rules

@@ -22,39 +22,11 @@ Diagnostic FromYamlError(std::string_view message) {
   return diagnostic;
 }
 
-// The columns that a program reads from one table.
-struct ColumnsRead {
-  std::set<std::string_view> named;
-  bool all = false;
-  bool all_but_underscored = false;
-};
-
-ColumnsRead FindColumnsRead(const Program& program, const TableName& table) {
-  ColumnsRead read;
-  const auto note = [&](const Expression& node) {
-    if (node.kind == Expression::Kind::kColumn) read.named.insert(node.text);
-  };
-  for (const std::vector<Output>& outputs : program.outputs) {
-    for (const Output& output : outputs) {
-      if (!output.scan.table->Matches(table)) continue;
-      Visit(output.scan, note);
-      for (const OutputColumn& column : output.columns) {
-        if (column.value) Visit(*column.value, note);
-        if (!column.value) (column.fills_gaps ? read.all_but_underscored : read.all) = true;
-      }
-      if (std::ranges::any_of(output.columns, &OutputColumn::fills_gaps) &&
-          std::ranges::count(output.columns, "id", &OutputColumn::name) == 0) {
-        read.named.insert("id");
-      }
-    }
-  }
-  return read;
-}
-
 }  // namespace
 
 std::shared_ptr<const Plan> Plan::Compile(std::string_view text, std::string_view default_schema,
-                                          std::vector<Diagnostic>& diagnostics) {
+                                          std::vector<Diagnostic>& diagnostics,
+                                          const std::vector<KnownTable>* tables) {
   const Result<Yaml> root = Yaml::Parse(text, "");
   if (!root.ok()) {
     diagnostics.push_back(FromYamlError(root.status().message()));
@@ -62,7 +34,7 @@ std::shared_ptr<const Plan> Plan::Compile(std::string_view text, std::string_vie
   }
   Reporter reporter(text);
   std::unique_ptr<const Program> program =
-      CompileDocument(ReadDocument(*root, reporter), default_schema, reporter);
+      CompileDocument(ReadDocument(*root, reporter), default_schema, tables, reporter);
   std::ranges::move(reporter.diagnostics(), std::back_inserter(diagnostics));
   return reporter.errors() > 0 ? nullptr : std::make_shared<const Plan>(std::move(program));
 }
@@ -78,20 +50,37 @@ std::vector<DefinitionIndex> Plan::DefinitionsReading(const TableName& table) co
   std::vector<DefinitionIndex> reading;
   for (DefinitionIndex i = 0; i < program_->outputs.size(); ++i) {
     if (std::ranges::any_of(program_->outputs[i],
-                            [&](const Output& output) { return output.scan.table->Matches(table); }))
+                            [&](const Output& output) { return output.scan.table->Match(table) != nullptr; }))
       reading.push_back(i);
   }
   return reading;
 }
 
-bool Plan::ReadsColumn(const TableName& table, std::string_view column) const {
-  const ColumnsRead read = FindColumnsRead(*program_, table);
-  return read.all || (read.all_but_underscored && !column.starts_with('_')) || read.named.contains(column);
+ColumnsRead Plan::ColumnsOf(const TableName& table, std::span<const DefinitionIndex> definitions) const {
+  ColumnsRead read;
+  const auto note = [&](const Expression& node) {
+    if (node.kind == Expression::Kind::kColumn) read.named.insert(node.text);
+  };
+  for (const DefinitionIndex definition : definitions) {
+    for (const Output& output : program_->outputs[definition]) {
+      if (!output.scan.table->Match(table)) continue;
+      Visit(output.scan, note);
+      for (const OutputColumn& column : output.columns) {
+        if (column.value) Visit(*column.value, note);
+        if (!column.value) (column.fills_gaps ? read.all_but_underscored : read.all) = true;
+      }
+      if (std::ranges::any_of(output.columns, &OutputColumn::fills_gaps) &&
+          std::ranges::count(output.columns, "id", &OutputColumn::name) == 0) {
+        read.named.insert("id");
+      }
+    }
+  }
+  return read;
 }
 
-std::vector<std::string> Plan::NamedColumns(const TableName& table) const {
-  const ColumnsRead read = FindColumnsRead(*program_, table);
-  return {read.named.begin(), read.named.end()};
+std::string Plan::TableOfIndex(DefinitionIndex index) const {
+  const TablePattern& table = *program_->outputs[index].front().scan.table;
+  return table.schema + '.' + table.name;
 }
 
 std::vector<TableName> Plan::NamedTables() const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,15 +44,41 @@ struct Diagnostic {
   std::string message;  // Cause and cure, without the position.
 };
 
+// A table that the source has, to check a config against.
+struct KnownTable {
+  struct Problem {
+    bool fatal = false;
+    std::string message;
+  };
+
+  TableName name;
+  std::vector<std::string> columns;  // Empty if they are not known.
+  std::vector<Problem> problems;     // Reported wherever a query reads it.
+};
+
+// What some definitions read of one table.
+struct ColumnsRead {
+  bool through_star() const { return all || all_but_underscored; }
+  bool Includes(std::string_view column) const {
+    return all || (all_but_underscored && !column.starts_with('_')) || named.contains(column);
+  }
+
+  std::set<std::string_view> named;  // Before edition 3, `*` alone names `id`. They point into the plan.
+  bool all = false;
+  bool all_but_underscored = false;
+};
+
 struct Program;
 
 // Immutable, and safe to share between threads.
 class Plan {
  public:
   // Adds every problem found to `diagnostics`, in file order. Null if any is fatal.
-  // `default_schema` is where unqualified table names are.
+  // `default_schema` is where unqualified table names are. With `tables`, which is all that the source has,
+  // the tables and columns that queries name are checked too.
   static std::shared_ptr<const Plan> Compile(std::string_view text, std::string_view default_schema,
-                                             std::vector<Diagnostic>& diagnostics);
+                                             std::vector<Diagnostic>& diagnostics,
+                                             const std::vector<KnownTable>* tables = nullptr);
 
   explicit Plan(std::unique_ptr<const Program> program);
   ~Plan();
@@ -62,12 +89,15 @@ class Plan {
 
   // The definitions that read `table`, ascending. Empty if the config ignores it.
   std::vector<DefinitionIndex> DefinitionsReading(const TableName& table) const;
-  // Whether any of them reads `column`, by name or through `*`.
-  bool ReadsColumn(const TableName& table, std::string_view column) const;
+  ColumnsRead ColumnsOf(const TableName& table, std::span<const DefinitionIndex> definitions) const;
+  // Whether any definition reads `column`, by name or through `*`.
+  bool ReadsColumn(const TableName& table, std::string_view column) const {
+    return ColumnsOf(table, DefinitionsReading(table)).Includes(column);
+  }
   // The tables that queries name without a wildcard, to warn about those that the source lacks.
   std::vector<TableName> NamedTables() const;
-  // Likewise the columns that they name in `table`, ascending. Before edition 3, `*` alone names `id`.
-  std::vector<std::string> NamedColumns(const TableName& table) const;
+  // What a parameter index is made from, as `schema.table`. For people only.
+  std::string TableOfIndex(DefinitionIndex index) const;
 
   // For the evaluator and the resolver.
   const Program& program() const { return *program_; }

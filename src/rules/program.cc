@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/json_writer.h"
 
 namespace sakia::rules {
@@ -13,10 +15,15 @@ bool MatchesName(std::string_view pattern, std::string_view name) {
 
 }  // namespace
 
-bool TablePattern::Matches(const TableName& table) const {
-  const bool system = table.schema.starts_with("pg_") || table.schema == "information_schema";
-  if (system && schema.ends_with('%')) return false;
-  return MatchesName(schema, table.schema) && MatchesName(name, table.name);
+const TableName* TablePattern::Match(const TableName& table) const {
+  const auto matches = [&](const TableName& candidate) {
+    const bool system = candidate.schema.starts_with("pg_") || candidate.schema == "information_schema";
+    if (system && schema.ends_with('%')) return false;
+    return MatchesName(schema, candidate.schema) && MatchesName(name, candidate.name);
+  };
+  if (matches(table)) return &table;
+  const auto parent = std::ranges::find_if(table.parents, matches);
+  return parent == table.parents.end() ? nullptr : &*parent;
 }
 
 void Visit(const Scan& scan, const std::function<void(const Expression&)>& visit) {

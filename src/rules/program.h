@@ -19,7 +19,8 @@ namespace sakia::rules {
 
 // A final % in either name matches any suffix.
 struct TablePattern {
-  bool Matches(const TableName& table) const;
+  // The name under which it reads `table`: that table's own, or a parent's. Null if it does not.
+  const TableName* Match(const TableName& table) const;
   bool has_wildcard() const { return schema.ends_with('%') || name.ends_with('%'); }
 
   std::string schema;

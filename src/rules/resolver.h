@@ -28,6 +28,8 @@ struct Request {
 };
 
 struct Limits {
+  // For one read of the store, as a guard on memory. The real limit applies after duplicates are dropped.
+  size_t max_lookup_rows() const { return 10 * max_lookup_results; }
   size_t max_buckets = 100'000;
   size_t max_lookup_results = 100'000;
 };

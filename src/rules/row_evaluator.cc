@@ -153,8 +153,9 @@ class RowEvaluator::Impl {
           targets_.emplace_back(definition, program.definitions[definition].kind == Definition::Kind::kIndex);
       for (const Output& output : program.outputs[definition]) {
         const TablePattern& pattern = *output.scan.table;
-        if (!pattern.Matches(table)) continue;
-        const Binder binder(pattern, table, columns);
+        const TableName* matched = pattern.Match(table);
+        if (matched == nullptr) continue;
+        const Binder binder(pattern, *matched, columns);
         Projection projection{BindFields(output.columns, binder, columns)};
         std::string text;
         for (const Projection::Field& field : projection.fields) {
@@ -163,7 +164,7 @@ class RowEvaluator::Impl {
         const auto [entry, is_new] = projection_by_text.emplace(std::move(text), projections_.size());
         if (is_new) projections_.push_back(std::move(projection));
         target.branches.push_back({binder.Bind(output.scan),
-                                   output.client_table.empty() ? table.name : output.client_table,
+                                   output.client_table.empty() ? matched->name : output.client_table,
                                    entry->second});
       }
     }

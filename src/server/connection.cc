@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr Duration kHeadTimeout = 10s;
 constexpr Duration kBodyTimeout = 120s;
 constexpr Duration kIdleTimeout = 72s;  // Above the 60 s for which load balancers keep a connection.
-constexpr Duration kIssueTimeout = 30s;
+constexpr Duration kReplyTimeout = 30s;
 constexpr Duration kFinishTimeout = 30s;
 constexpr Duration kLingerTimeout = 5s;
 constexpr Duration kExpiryGrace = 2s;  // For a busy socket to drain and take the last line.
@@ -56,8 +56,8 @@ void Connection::OnResume() {
 void Connection::OnTimer() {
   if (state_ == State::kReading) {
     RespondAndClose(ApiError::BadRequest("The request took too long to arrive.", 408));
-  } else if (state_ == State::kIssuing) {
-    RespondAndClose(ApiError::Internal("create a write checkpoint",
+  } else if (state_ == State::kAwaiting) {
+    RespondAndClose(ApiError::Internal("answer a request",
                                        Error(Code::kUnavailable, "the source did not answer in time")));
   } else if (state_ == State::kStreaming && outbox_.empty()) {
     stream_timer_ = {};
@@ -115,22 +115,26 @@ void Connection::Act(Router::Action action) {
   if (auto* job = std::get_if<StreamJob>(&action)) {
     StartStream(std::move(*job));
   } else if (const auto* request = std::get_if<WriteCheckpointRequest>(&action)) {
-    Issue(*request);
+    services_.issue(*request, [request = *request, done = AwaitReply()](const Result<uint64_t>& number) {
+      done(Router::Answer(request, number));
+    });
+  } else if (auto* admin = std::get_if<AdminRequest>(&action)) {
+    services_.admin(std::move(*admin), AwaitReply());
   } else {
     Respond(std::get<Reply>(action));
   }
 }
 
-void Connection::Issue(const WriteCheckpointRequest& request) {
-  state_ = State::kIssuing;
-  SetTimer(kIssueTimeout);
-  services_.issue(request, [post = MakePost(), weak = weak_from_this(), request](Result<uint64_t> number) {
-    post([weak, request, number = std::move(number)] {
+std::function<void(Reply)> Connection::AwaitReply() {
+  state_ = State::kAwaiting;
+  SetTimer(kReplyTimeout);
+  return [post = MakePost(), weak = weak_from_this()](Reply reply) {
+    post([weak, reply = std::move(reply)] {
       // A timeout ends the connection, so this cannot be taken for a later request's answer.
       const std::shared_ptr<Connection> self = weak.lock();
-      if (self && self->state_ == State::kIssuing) self->Respond(Router::Answer(request, number));
+      if (self && self->state_ == State::kAwaiting) self->Respond(reply);
     });
-  });
+  };
 }
 
 void Connection::Respond(const Reply& reply) {

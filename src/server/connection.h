@@ -28,6 +28,7 @@ struct Services {
   const Clock& clock;
   Router router;
   size_t max_streams;
+  AnswerAdmin admin;
   std::atomic<size_t> streams = 0;
 };
 
@@ -67,7 +68,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   enum class State : uint8_t {
     kIdle,       // Between requests.
     kReading,    // Within one.
-    kIssuing,    // Waiting for a write checkpoint.
+    kAwaiting,   // Waiting for another thread to make the reply.
     kStreaming,  // Exactly while there is a `stream_`.
     kFinishing,  // Sending a reply's last bytes.
     kLingering,  // Discarding input until the client closes; closing first could lose it the reply.
@@ -83,7 +84,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void ReadRequest();
   void AwaitBody();
   void Act(Router::Action action);
-  void Issue(const WriteCheckpointRequest& request);
+  // Returns where to hand the reply, from any thread.
+  std::function<void(Reply)> AwaitReply();
   void Respond(const Reply& reply);
   void RespondAndClose(const ApiError& error);
 

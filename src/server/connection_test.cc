@@ -140,7 +140,7 @@ class ConnectionTest : public ::testing::Test {
         issued_ = request;
         done_ = std::move(done);
       },
-      clock_, Router(Verifier(), clock_), /*max_streams=*/1};
+      clock_, Router(Verifier(), {}, clock_), /*max_streams=*/1};
   std::shared_ptr<FakeConnection> client_ = Connect();
 };
 

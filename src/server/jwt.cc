@@ -175,8 +175,7 @@ OrApiError<Token> TokenVerifier::CheckClaims(const Json& claims, const TrustedKe
                               Shown(claims.Find("aud"))),
                   "PSYNC_S2105");
   }
-  return Token{subject->kind == Json::Kind::kString ? subject->text : subject->Dump(), claims.Dump(),
-               Time(std::chrono::round<Duration>(Seconds(*expires)))};
+  return Token{UserIdOf(*subject), claims.Dump(), Time(std::chrono::round<Duration>(Seconds(*expires)))};
 }
 
 Result<std::string> TokenVerifier::Sign(Json claims, Time now, std::chrono::seconds lifetime) const {

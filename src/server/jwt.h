@@ -26,6 +26,11 @@ struct AuthOptions {
 std::vector<std::string_view> WarningsAbout(const AuthOptions& options);
 
 // A token that has passed every check.
+// From a `sub` claim, which may be any JSON value.
+inline std::string UserIdOf(const Json& subject) {
+  return subject.kind == Json::Kind::kString ? subject.text : subject.Dump();
+}
+
 struct Token {
   std::string user_id;  // `sub` if it is a string, else its compact JSON: 42 and "42" are one user.
   std::string claims;   // A JSON object.

@@ -116,6 +116,11 @@ Result<SyncRequest> ParseSyncRequest(std::string_view body) {
   return request;
 }
 
+Result<std::string> ParseTextField(std::string_view body, std::string_view field) {
+  SAKIA_ASSIGN(const Json json, ParseObject(body));
+  return RequiredString(json, field);
+}
+
 Result<CheckpointRequest> ParseCheckpointRequest(std::string_view body) {
   SAKIA_ASSIGN(const Json json, ParseObject(body));
   CheckpointRequest request;

@@ -18,6 +18,9 @@ inline constexpr size_t kMaxBodyValues = 1'000'000;
 // Leaves the user and the claims for the caller to fill.
 Result<SyncRequest> ParseSyncRequest(std::string_view body);
 
+// The one string that an admin route takes.
+Result<std::string> ParseTextField(std::string_view body, std::string_view field);
+
 struct CheckpointRequest {
   std::string client_id;
   uint64_t number = 0;

@@ -21,6 +21,8 @@ std::optional<Call::Route> FindRoute(std::string_view method, std::string_view p
   if (method == "POST" && path == "/sync/stream") return Call::Route::kStream;
   if (method == "POST" && path == "/sync/checkpoint-request") return Call::Route::kCheckpointRequest;
   if (method == "GET" && path == "/write-checkpoint2.json") return Call::Route::kWriteCheckpoint;
+  if (method == "POST" && path == "/api/admin/v1/validate") return Call::Route::kValidate;
+  if (method == "POST" && path == "/api/sync-rules/v1/deploy") return Call::Route::kDeploy;
   return std::nullopt;
 }
 
@@ -35,9 +37,17 @@ Reply ProbeReply(Time now) {
                            fmt::gmtime(milliseconds / 1000), milliseconds % 1000)};
 }
 
-bool MayBeJson(std::string_view content_type) {
-  const std::string_view type = content_type.substr(0, content_type.find_first_of("; "));
-  return type.empty() || boost::urls::grammar::ci_is_equal(type, "application/json");
+bool IsAdmin(Call::Route route) { return route == Call::Route::kValidate || route == Call::Route::kDeploy; }
+
+bool HasType(const RequestHead& head, std::string_view type) {
+  const std::string_view given = head.content_type;
+  return boost::urls::grammar::ci_is_equal(given.substr(0, given.find_first_of("; ")), type);
+}
+
+bool MayBeJson(const RequestHead& head) { return HasType(head, "") || HasType(head, "application/json"); }
+
+Reply NotJson() {
+  return Reply::Of(ApiError::BadRequest("Send the body with `Content-Type: application/json`.", 415));
 }
 
 Reply Invalid(const Status& status) {
@@ -46,12 +56,31 @@ Reply Invalid(const Status& status) {
 
 }  // namespace
 
+Router::Router(TokenVerifier verifier, std::span<const std::string> admin_tokens, const Clock& clock)
+    : verifier_(std::move(verifier)), clock_(clock) {
+  for (const std::string& token : admin_tokens) {
+    for (const char* scheme : {"Bearer ", "Token "}) admin_headers_.insert(SecureDigest(scheme + token));
+  }
+}
+
+Router::Admission Router::AdmitAdmin(Call::Route route, const RequestHead& head) const {
+  if (!admin_headers_.contains(SecureDigest(head.authorization))) {
+    return Reply::Of({401, head.authorization.empty() ? "PSYNC_S2106" : "PSYNC_S2101",
+                      "Send `Authorization: Bearer TOKEN`, with one of the service config's api.tokens."});
+  }
+  const bool is_yaml = HasType(head, "application/yaml");
+  if (!is_yaml && !MayBeJson(head)) return NotJson();
+  return Call{.route = route, .body_is_yaml = is_yaml};
+}
+
 Router::Admission Router::Admit(const RequestHead& head) {
   if (head.method == "OPTIONS") return Reply{204, "", kPreflightHeaders};
   const std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   if (IsProbe(head.method, path)) return ProbeReply(clock_.Now());
   const std::optional<Call::Route> route = FindRoute(head.method, path);
   if (!route) return Reply::Of({404, "PSYNC_S2002", "No route has this method and path."});
+
+  if (IsAdmin(*route)) return AdmitAdmin(*route, head);
 
   OrApiError<Token> token = verifier_.Verify(head.authorization, clock_.Now());
   if (const auto* refusal = std::get_if<ApiError>(&token)) {
@@ -66,13 +95,20 @@ Router::Admission Router::Admit(const RequestHead& head) {
     if (!url) return Reply::Of(ApiError::BadRequest("The query is malformed. Percent-encode `client_id`."));
     const boost::urls::params_view query = url->params();
     if (const auto found = query.find("client_id"); found != query.end()) call.client_id = (*found).value;
-  } else if (!MayBeJson(head.content_type)) {
-    return Reply::Of(ApiError::BadRequest("Send the body with `Content-Type: application/json`.", 415));
+  } else if (!MayBeJson(head)) {
+    return NotJson();
   }
   return call;
 }
 
 Router::Action Router::Interpret(Call call, std::string_view body) {
+  if (IsAdmin(call.route)) {
+    const bool deploys = call.route == Call::Route::kDeploy;
+    Result<std::string> config =
+        call.body_is_yaml ? std::string(body) : ParseTextField(body, deploys ? "content" : "sync_rules");
+    if (!config.ok()) return Invalid(config.status());
+    return AdminRequest{deploys, *std::move(config)};
+  }
   if (call.route == Call::Route::kWriteCheckpoint) {
     return WriteCheckpointRequest{ClientId::Of(call.token.user_id, call.client_id)};
   }

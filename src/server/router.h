@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -9,6 +11,7 @@
 #include "base/clock.h"
 #include "server/http.h"
 #include "server/jwt.h"
+#include "server/server.h"
 #include "server/throttle.h"
 #include "store/records.h"
 #include "sync/session.h"
@@ -17,11 +20,12 @@ namespace sakia {
 
 // An authenticated request, still without its body.
 struct Call {
-  enum class Route : uint8_t { kStream, kWriteCheckpoint, kCheckpointRequest };
+  enum class Route : uint8_t { kStream, kWriteCheckpoint, kCheckpointRequest, kValidate, kDeploy };
 
   Route route{};
-  Token token;
+  Token token;            // Unless it is for an admin route.
   std::string client_id;  // From the query.
+  bool body_is_yaml = false;
 };
 
 struct StreamJob {
@@ -33,9 +37,9 @@ struct StreamJob {
 class Router {
  public:
   using Admission = std::variant<Reply, Call>;
-  using Action = std::variant<Reply, StreamJob, WriteCheckpointRequest>;
+  using Action = std::variant<Reply, StreamJob, WriteCheckpointRequest, AdminRequest>;
 
-  Router(TokenVerifier verifier, const Clock& clock) : verifier_(std::move(verifier)), clock_(clock) {}
+  Router(TokenVerifier verifier, std::span<const std::string> admin_tokens, const Clock& clock);
 
   // Looks at the headers alone, so that no stranger's body is ever kept or parsed.
   Admission Admit(const RequestHead& head);
@@ -45,7 +49,11 @@ class Router {
   static Reply Answer(const WriteCheckpointRequest& request, const Result<uint64_t>& number);
 
  private:
+  Admission AdmitAdmin(Call::Route route, const RequestHead& head) const;
+
   TokenVerifier verifier_;
+  // Digests of the headers that are let in, so that the time of a comparison tells nothing of a token.
+  std::set<Digest> admin_headers_;
   const Clock& clock_;
   Throttle refusal_log_;
 };

@@ -188,9 +188,14 @@ size_t ClaimSockets() {
 
 class TcpServer final : public Server {
  public:
-  TcpServer(const ServerOptions& options, Hub& hub, IssueWriteCheckpoint issue, const Clock& clock,
-            TokenVerifier verifier)
-      : services_{hub, std::move(issue), clock, Router(std::move(verifier), clock), options.max_connections},
+  TcpServer(const ServerOptions& options, Hub& hub, IssueWriteCheckpoint issue, AnswerAdmin admin,
+            const Clock& clock, TokenVerifier verifier)
+      : services_{hub,
+                  std::move(issue),
+                  clock,
+                  Router(std::move(verifier), options.admin_tokens, clock),
+                  options.max_connections,
+                  std::move(admin)},
         workers_(options.threads != 0 ? options.threads
                                       : std::clamp(std::thread::hardware_concurrency(), 1U, 32U)),
         acceptor_(workers_.front().executor()),
@@ -268,11 +273,13 @@ std::string_view CureFor(const error_code& error) {
 }  // namespace
 
 Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, Hub& hub,
-                                              IssueWriteCheckpoint issue, const Clock& clock) {
+                                              IssueWriteCheckpoint issue, AnswerAdmin admin,
+                                              const Clock& clock) {
   SAKIA_ASSIGN(TokenVerifier verifier, TokenVerifier::Create(options.auth));
   for (const std::string_view warning : WarningsAbout(options.auth)) LogWarning("{}", warning);
   try {
-    auto server = std::make_unique<TcpServer>(options, hub, std::move(issue), clock, std::move(verifier));
+    auto server = std::make_unique<TcpServer>(options, hub, std::move(issue), std::move(admin), clock,
+                                              std::move(verifier));
     server->Listen(options);
     return server;
   } catch (const boost::system::system_error& error) {

@@ -5,9 +5,11 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "server/http.h"
 #include "server/jwt.h"
 #include "store/records.h"
 
@@ -21,7 +23,17 @@ struct ServerOptions {
   size_t max_connections = 20'000;  // Sync streams.
   size_t threads = 0;               // Zero for one a core.
   AuthOptions auth;
+  std::vector<std::string> admin_tokens;
 };
+
+// Validates or deploys a sync config.
+struct AdminRequest {
+  bool deploys = false;
+  std::string config;
+};
+
+// Calls `done` once, on any thread.
+using AnswerAdmin = std::function<void(AdminRequest, std::function<void(Reply)> done)>;
 
 // Calls `done` once, later and on any thread, with the client's number. kLimit if too many are waiting.
 using IssueWriteCheckpoint =
@@ -32,7 +44,8 @@ class Server {
   // Listens, and serves on threads of its own. `hub` and `clock` must outlive the server.
   // kMisconfigured: the address cannot be used, or a key is wrong.
   static Result<std::unique_ptr<Server>> Start(const ServerOptions& options, Hub& hub,
-                                               IssueWriteCheckpoint issue, const Clock& clock);
+                                               IssueWriteCheckpoint issue, AnswerAdmin admin,
+                                               const Clock& clock);
 
   // Closes every connection and joins the threads, promptly. A `done` that is called later does nothing.
   virtual ~Server() = default;

@@ -42,6 +42,15 @@ class Selection {
 struct SourceTable {
   virtual ~SourceTable() = default;
 
+  // Whether rows read under one are rows of the other.
+  bool Matches(const SourceTable& other) const {
+    return signature == other.signature && columns == other.columns &&
+           column_signatures == other.column_signatures;
+  }
+  // Whether this column was added after a description that had `earlier_layout`, and is null in every row
+  // that has not been written since.
+  virtual bool WasAddedEmpty(size_t /*column*/, std::string_view /*earlier_layout*/) const { return false; }
+
   SourceTableId id{};
   TableName name;
   // The wanted columns. Every Row of this table has one value for each, in this order.
@@ -49,10 +58,15 @@ struct SourceTable {
   // False if nothing tells equal rows apart. A Row's key is then a digest of all its content, and the table
   // is a multiset: an insert adds one copy and a delete takes one away.
   bool keyed = true;
-  // Differs between two descriptions whenever rows copied under one may be wrong under the other: by name,
-  // wanted columns and their types, key, or the filter that the log applies.
+  // These differ between two descriptions whenever what was copied under one may be wrong under the other.
+  // The first covers whole rows, by name, key or the filter that the log applies, whichever columns are
+  // wanted.
   std::string signature;
-  // For progress reports only.
+  std::vector<std::string> column_signatures;  // One for each of `columns`.
+  std::string layout;                          // See WasAddedEmpty.
+
+  // For reports only.
+  std::vector<std::string> key_columns;
   uint64_t estimated_bytes = 0;
 };
 
@@ -96,6 +110,8 @@ struct LogEvent {
   };
 
   Kind kind = Kind::kIdle;
+  // The table may have been created or altered since its last change, so the catalog may have news.
+  bool after_ddl = false;
   Position position;
   uint64_t transaction = 0;
   SourceTableId table_id{};  // Set for every kind of change, kIgnored included.
@@ -162,8 +178,28 @@ class TableCopy {
 };
 
 struct Catalog {
+  struct Problem {
+    enum class Kind : uint8_t {
+      kLeftOut,  // It cannot be replicated, as with a view.
+      kMistake,  // It is left out or hampered by what is surely an oversight.
+      kUnsafe,   // Replicating it would give wrong rows, as when row security hides some from a copy.
+    };
+
+    TableName table;
+    Kind kind{};
+    std::string message;  // Cause and cure.
+  };
+
+  // kMisconfigured if a problem is kUnsafe.
+  Status CheckSafe() const {
+    for (const Problem& problem : problems) {
+      if (problem.kind == Problem::Kind::kUnsafe) return {Code::kMisconfigured, problem.message};
+    }
+    return {};
+  }
+
   std::vector<SourceTablePtr> tables;  // Those that are wanted and that the log covers.
-  std::vector<std::string> problems;   // Why a wanted table is left out, with the cure.
+  std::vector<Problem> problems;       // Of wanted tables.
 };
 
 // One replication job's access to the source. One thread at a time; it outlives what it opens, and those may
@@ -180,10 +216,11 @@ class SourceSession {
   virtual Result<std::unique_ptr<LogReader>> OpenLog(std::string_view name, std::string_view identity,
                                                      const Position& position) = 0;
 
-  // Names the database itself, whatever address reaches it.
+  // Names the database and its history so far, whatever address reaches it. A failover changes it, though
+  // OpenLog may still take the old one.
   virtual Result<std::string> Identity() = 0;
 
-  // kMisconfigured if replicating would give wrong rows, such as when row security hides some from a copy.
+  // Fails as Catalog::CheckSafe does.
   virtual Result<Catalog> ReadCatalog() = 0;
 
   // `cursor` is empty, or from OnCursor. For a keyless table this waits for the table's running writers and
@@ -216,6 +253,9 @@ class Source {
   // session and on what it opens.
   virtual Result<std::unique_ptr<SourceSession>> Connect(const Selection& selection,
                                                          std::stop_token stop) = 0;
+
+  // Checks the database's settings and reads its catalog, with no session.
+  virtual Result<Catalog> Inspect(const Selection& selection) = 0;
 
   // A position at or above the kCommit of every transaction that has committed so far.
   virtual Result<Position> Head() = 0;

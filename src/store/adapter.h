@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,10 +20,6 @@ inline Status LeaseLost(StreamId stream) {
 
 inline Status ResumePointMoved(StreamId stream) {
   return Error(Code::kStale, "stream {} has moved on since this commit was prepared", Number(stream));
-}
-
-inline Status ConfigGone(ConfigId config) {
-  return Error(Code::kStale, "sync config {} is no longer stored", Number(config));
 }
 
 inline Status TooManyResults(size_t limit) {
@@ -60,14 +55,6 @@ inline std::vector<ClientId> ClientsOf(std::span<const WriteCheckpointRequest> r
   clients.reserve(requests.size());
   for (const WriteCheckpointRequest& request : requests) clients.push_back(request.client);
   return clients;
-}
-
-inline std::set<DefinitionId> DefinitionsOf(std::span<const ConfigRecord> configs) {
-  std::set<DefinitionId> definitions;
-  for (const ConfigRecord& config : configs) {
-    for (const DefinitionRecord& definition : config.definitions) definitions.insert(definition.id);
-  }
-  return definitions;
 }
 
 }  // namespace sakia

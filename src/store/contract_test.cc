@@ -73,8 +73,9 @@ TEST_P(StoreContract, RecordsReadBackAsWritten) {
                             ConfigId{4},       ConfigId{5},   false,
                             {{"p"}, {"t"}, 3}, Position{"c"}, {OpId{9}, {std::string("\0\xff", 2)}}};
   const ConfigRecord config{ConfigId{4}, "text", {{kBuckets, {1, 2}, "label"}}};
-  const TableRecord table{kTable, 99,       "signature", {kBuckets, kIndex}, BackfillPhase::kCopying, 2,
-                          {"s"},  "cursor", true};
+  const TableRecord table{
+      kTable, 99,    {kBuckets, kIndex}, "signature", "layout", {{"id", "text"}}, BackfillPhase::kCopying,
+      2,      {"s"}, "cursor",           true};
   const Commit::Append append = MakeAppend(kA, {MakeChunk(0, 9)});
   const auto before = Read();
   Must(before->Streams());
@@ -303,38 +304,46 @@ TEST_P(StoreContract, TheQueueFollowsNextCheck) {
   EXPECT_EQ(Must(Read()->Queue({}, 9)).size(), 1U);
 }
 
-TEST_P(StoreContract, PurgingLeavesNothingOfAStreamAndAllOfAnother) {
-  const StreamId other = Must(store_.CreateStream());
+TEST_P(StoreContract, PurgingLeavesNothingOfOneThingAndAllOfTheOthers) {
   const BucketId kept = BucketId::Of(DefinitionId{8}, "a");
-  ASSERT_OK(store_.Write(
-      Must(store_.AcquireLease(other, 10s)),
-      {.stream = {other}, .rows = {{{kTable, "k"}, "v", kNew}}, .buckets = {MakeAppend(kept, {MakeChunk(0, 9)})}}));
-  ASSERT_OK(Write({.stream = {.retired = true},
-                   .configs = {{ConfigId{1}, "", {{kBuckets}, {kIndex}}}},
-                   .tables = {{kTable}},
-                   .rows = {{{kTable, "k"}, "v", kNew}},
-                   .buckets = {MakeAppend(kA, {MakeChunk(0, 1, OpKind::kMove), MakeChunk(1, 2)})},
-                   .parameters = {{{kLookup, kRow1, OpId{3}}, "v"}}}));
+  const LookupId kept_lookup = LookupId::Of(DefinitionId{9}, "a");
+  const TableId kept_table{Number(kTable) + 1};
+  Commit commit{.configs = {{ConfigId{1}}, {ConfigId{2}}},
+                .tables = {{kTable}, {kept_table}},
+                .rows = {{{kTable, "k"}, "v", kNew}, {{kept_table, "k"}, "v", kNew}},
+                .buckets = {MakeAppend(kA, {MakeChunk(0, 1, OpKind::kMove), MakeChunk(1, 2)}),
+                            MakeAppend(kept, {MakeChunk(0, 3)})},
+                .parameters = {{{kept_lookup, kRow1, OpId{4}}, "v"}}};
+  // More than a store deletes at once.
+  for (uint64_t op = 5; op < 10'100; ++op) commit.parameters.push_back({{kLookup, {op, op}, OpId{op}}, "v"});
+  ASSERT_OK(Write(commit));
   ASSERT_TRUE(Edit({kA, {.version = 1, .next_check = clock_.Now()}}));
 
-  while (!Must(store_.PurgeStream(stream_))) {
+  while (!Must(store_.PurgeDefinition(stream_, kBuckets)) || !Must(store_.PurgeDefinition(stream_, kIndex)) ||
+         !Must(store_.PurgeTable(stream_, kTable))) {
   }
-  EXPECT_TRUE(Must(store_.PurgeStream(stream_)));
-  ASSERT_OK(store_.RaiseUpkeep(stream_, {OpId{9}}));
+  ASSERT_OK(store_.DeleteConfig(stream_, ConfigId{1}));
   EXPECT_FALSE(Edit({kA, {.version = 1}}));
-  EXPECT_EQ(Write({}).code(), Code::kFenced);
+  EXPECT_THAT(Must(Read()->Queue({}, 9)), IsEmpty());
+  EXPECT_THAT(AllChunks(store_, kA), IsEmpty());
+  EXPECT_THAT(Lookup(9), IsEmpty());
+  EXPECT_THAT(Must(Read()->ScanRows(stream_, {kTable}, 9)), IsEmpty());
 
+  EXPECT_THAT(Must(Read()->Configs(stream_)), ElementsAre(ConfigRecord{ConfigId{2}}));
+  EXPECT_THAT(Must(Read()->Tables(stream_)), ElementsAre(TableRecord{kept_table}));
+  EXPECT_THAT(AllBuckets(store_, stream_), ElementsAre(kept));
+  EXPECT_EQ(AllChunks(store_, kept).size(), 1U);
+  EXPECT_EQ(AllParameters(store_, stream_).size(), 1U);
+  EXPECT_EQ(Must(Read()->ScanRows(stream_, {kept_table}, 9)).size(), 1U);
+}
+
+TEST_P(StoreContract, ADeletedStreamTakesNoMoreWrites) {
+  const StreamId other = Must(store_.CreateStream());
+  for (int times = 0; times < 2; ++times) ASSERT_OK(store_.DeleteStream(stream_));
+  ASSERT_OK(store_.RaiseUpkeep(stream_, {OpId{9}}));
+  EXPECT_EQ(Write({}).code(), Code::kFenced);
   EXPECT_THAT(Must(Read()->Streams()), ElementsAre(StreamRecord{other}));
   EXPECT_EQ(Must(Read()->Upkeep(stream_)), std::nullopt);
-  EXPECT_THAT(Must(Read()->Tables(stream_)), IsEmpty());
-  EXPECT_THAT(Must(Read()->ScanRows(stream_, {kTable}, 9)), IsEmpty());
-  EXPECT_THAT(Must(Read()->Queue({}, 9)), IsEmpty());
-  EXPECT_THAT(AllBuckets(store_, stream_), IsEmpty());
-  EXPECT_THAT(AllChunks(store_, kA), IsEmpty());
-  EXPECT_THAT(AllParameters(store_, stream_), IsEmpty());
-  EXPECT_THAT(Lookup(9), IsEmpty());
-  EXPECT_EQ(AllChunks(store_, kept).size(), 1U);
-  EXPECT_EQ(Must(Read()->ScanRows(other, {kTable}, 9)).size(), 1U);
 }
 
 TEST_P(StoreContract, WriteCheckpointsNeverGoBackAndOnlyRequestedOnesExpire) {
@@ -384,10 +393,11 @@ TEST_P(StoreContract, AReaderSeesAllOfACommitOrNone) {
   std::jthread writer([&] {
     for (uint64_t op = 1; op <= kCommits; ++op) {
       const std::string key = std::to_string(op);
-      EXPECT_OK(Write({.stream = {.checkpoint = {OpId{op}}},
-                       .rows = {{{kTable, key}, "v", kNew},
-                                {{TableId{2}, "padding"}, op % 3 == 0 ? std::string_view("small") : large, op == 1}},
-                       .buckets = {MakeAppend(kA, {MakeChunk(op - 1, op)})}}));
+      EXPECT_OK(Write(
+          {.stream = {.checkpoint = {OpId{op}}},
+           .rows = {{{kTable, key}, "v", kNew},
+                    {{TableId{2}, "padding"}, op % 3 == 0 ? std::string_view("small") : large, op == 1}},
+           .buckets = {MakeAppend(kA, {MakeChunk(op - 1, op)})}}));
     }
   });
   for (uint64_t op = 0; op < kCommits && !HasFailure();) {

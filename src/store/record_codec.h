@@ -30,12 +30,13 @@ auto Fields(Is<StreamRecord> auto& r) {
   return std::tie(r.id, r.log_name, r.source_identity, r.active, r.building, r.retired, r.resume,
                   r.consistent_from, r.checkpoint);
 }
+auto Fields(Is<ColumnRecord> auto& r) { return std::tie(r.name, r.signature); }
 auto Fields(Is<TableRecord> auto& r) {
-  return std::tie(r.id, r.source_id, r.signature, r.definitions, r.phase, r.generation, r.since, r.cursor,
-                  r.needs_sweep);
+  return std::tie(r.id, r.source_id, r.definitions, r.signature, r.layout, r.columns, r.phase, r.generation,
+                  r.since, r.cursor, r.needs_sweep);
 }
 auto Fields(Is<BucketHead> auto& r) {
-  return std::tie(r.last_op, r.checksum, r.ops, r.superseding_ops, r.chunks, r.bytes, r.key);
+  return std::tie(r.last_op, r.checksum, r.ops, r.removes, r.superseding_ops, r.chunks, r.bytes, r.key);
 }
 auto Fields(Is<BucketUpkeep> auto& r) {
   return std::tie(r.version, r.valid_from, r.compacted_through, r.moved_ops, r.spent_removes, r.chunks_seen,

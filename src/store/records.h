@@ -62,13 +62,13 @@ struct Checkpoint {
 
 struct StreamRecord {
   StreamId id{};
-  // Empty until the source has a log for this stream, or is about to.
+  // Stored before the source has such a log, so that a crash leaves none that nobody knows of.
   std::string log_name;
   std::string source_identity;
 
   // The config that it can serve.
   std::optional<ConfigId> active;
-  // The config being made ready.
+  // The config being made ready. Beside an active one, it shares the definitions that have not changed.
   std::optional<ConfigId> building;
   // It has no config left, and its log has been dropped. All that it stored may be deleted.
   bool retired = false;
@@ -78,6 +78,8 @@ struct StreamRecord {
   Position consistent_from;
   // Meaningful once there is an `active` config.
   Checkpoint checkpoint;
+
+  std::optional<ConfigId> newest_config() const { return building ? building : active; }
 
   friend bool operator==(const StreamRecord&, const StreamRecord&) = default;
 };
@@ -91,13 +93,24 @@ inline const StreamRecord* ServingStream(std::span<const StreamRecord> streams) 
 
 enum class BackfillPhase : uint8_t { kWaiting, kCopying, kDone };
 
+struct ColumnRecord {
+  std::string name;
+  std::string signature;
+
+  friend bool operator==(const ColumnRecord&, const ColumnRecord&) = default;
+};
+
 // One source table as it feeds some definitions. Those backfilled together have a record, and rows, of their
 // own.
 struct TableRecord {
   TableId id{};
   uint64_t source_id = 0;
+  std::vector<DefinitionId> definitions;  // A deploy may have dropped some since.
+
+  // What the source said of the table, and of the columns that those definitions read.
   std::string signature;
-  std::vector<DefinitionId> definitions;
+  std::string layout;
+  std::vector<ColumnRecord> columns;
 
   // The latest backfill; see replicate/feed.h.
   BackfillPhase phase = BackfillPhase::kWaiting;
@@ -127,10 +140,13 @@ struct RowRecord {
 
 // Running totals over all that replication ever appended to a bucket.
 struct BucketHead {
+  uint64_t live_rows() const { return ops - removes - superseding_ops; }
+
   OpId last_op{};
   uint32_t checksum = 0;
   uint64_t ops = 0;
-  uint64_t superseding_ops = 0;
+  uint64_t removes = 0;
+  uint64_t superseding_ops = 0;  // Every REMOVE, and each PUT of a row that was there already.
   uint64_t chunks = 0;
   uint64_t bytes = 0;
   std::string key;  // Cut short if long. For people only.

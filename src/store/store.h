@@ -72,8 +72,15 @@ class Snapshot {
 
   // Ascending.
   virtual Result<std::vector<StreamRecord>> Streams() = 0;
-  // kStale if it has been purged.
-  virtual Result<ConfigRecord> Config(StreamId stream, ConfigId config) = 0;
+  // Ascending.
+  virtual Result<std::vector<ConfigRecord>> Configs(StreamId stream) = 0;
+  // kStale if it has been deleted.
+  Result<ConfigRecord> Config(StreamId stream, ConfigId id) {
+    SAKIA_ASSIGN(std::vector<ConfigRecord> configs, Configs(stream));
+    const auto found = std::ranges::find(configs, id, &ConfigRecord::id);
+    if (found == configs.end()) return Error(Code::kStale, "sync config {} is no longer stored", Number(id));
+    return std::move(*found);
+  }
   virtual Result<std::vector<TableRecord>> Tables(StreamId stream) = 0;
   // Nothing once the stream has been purged.
   virtual Result<std::optional<StreamUpkeep>> Upkeep(StreamId stream) = 0;
@@ -222,8 +229,15 @@ class Store {
   // Returns how many it deleted.
   virtual Result<uint64_t> DeleteParameters(StreamId stream, std::span<const ParameterHistory> histories) = 0;
 
-  // Deletes a small part of a retired stream, and the stream's own record last. True once nothing is left.
-  virtual Result<bool> PurgeStream(StreamId stream) = 0;
+  // These four take what replication will never write again, and do nothing to what is gone already.
+
+  // Deletes a small part of its buckets, or index entries. True once nothing is left.
+  virtual Result<bool> PurgeDefinition(StreamId stream, DefinitionId definition) = 0;
+  // Deletes a small part of its rows, and its record last. True once nothing is left.
+  virtual Result<bool> PurgeTable(StreamId stream, TableId table) = 0;
+  virtual Status DeleteConfig(StreamId stream, ConfigId config) = 0;
+  // Its own record, lease and upkeep.
+  virtual Status DeleteStream(StreamId stream) = 0;
 
   // Deletes up to `limit` expiring write checkpoints last written before `time`, and returns how many.
   virtual Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) = 0;

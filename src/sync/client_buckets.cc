@@ -118,6 +118,13 @@ void ClientBuckets::RemoveAllBut(std::vector<BucketId> kept, Difference& differe
   });
 }
 
+std::vector<const ListedBucket*> ClientBuckets::All() const {
+  std::vector<const ListedBucket*> all;
+  all.reserve(buckets_.size());
+  for (const auto& [id, bucket] : buckets_) all.push_back(&bucket.listed);
+  return all;
+}
+
 std::optional<int> ClientBuckets::priority() const {
   return unfinished_.empty() ? std::nullopt : std::optional(unfinished_.begin()->first);
 }

@@ -29,6 +29,8 @@ class ClientBuckets {
   Result<Difference> Update(ViewReader& reader, const Changes& changes,
                             std::vector<rules::ResolvedBucket>* resolved);
 
+  std::vector<const ListedBucket*> All() const;
+
   // The priority that is being downloaded. Nothing once the client has everything.
   std::optional<int> priority() const;
   // Appends some `data` lines of that priority, and returns how many ops they hold. kStale if compaction has

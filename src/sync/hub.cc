@@ -61,7 +61,8 @@ Status Hub::ReadLatest() {
   if (!view_ || view_->config()->id != serving->active) {
     SAKIA_ASSIGN(auto config,
                  ServedConfig::Load(*snapshot, serving->id, *serving->active, options_.default_schema));
-    Publish(std::make_shared<View>(std::move(config), serving->checkpoint), {.all_buckets = true});
+    Publish(std::make_shared<View>(std::move(config), serving->checkpoint),
+            {.all_buckets = true, .all_lookups = true});
   } else if (view_->checkpoint() != serving->checkpoint) {
     SAKIA_ASSIGN(const Changes changes,
                  ReadChanges(*snapshot, serving->id, view_->checkpoint().op, serving->checkpoint.op));

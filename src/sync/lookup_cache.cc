@@ -14,9 +14,7 @@ Result<rules::Resolution> LookupCache::Resolve(ViewReader& reader, const Changes
     entry.used = false;
   }
   reader_ = &reader;
-  // Only a guard on memory. The resolver applies the real limit, after dropping duplicates, and names the
-  // streams.
-  read_limit_ = 10 * limits.max_lookup_results;
+  read_limit_ = limits.max_lookup_rows();
   SAKIA_ASSIGN(rules::Resolution resolution,
                rules::Resolve(*reader.view().config()->plan, request, limits, *this));
   DropUnused();

@@ -40,8 +40,7 @@ class Session::Impl {
     if (catch_up || !incomplete_ || ops_sent_ >= kOpsBeforeInterruption) {
       view_ = subscription_.Take(changes_);
       if (!view_) return Step::kNoConfig;
-      if (announced_ && view_->config() != config_) return Step::kEnded;
-      config_ = view_->config();
+      if (config_ && view_->config()->stream != config_->stream) return Step::kEnded;
       if (changes_.any()) SAKIA_TRY(Announce(lines));
       if (!incomplete_) return Idle();
     }
@@ -88,8 +87,9 @@ class Session::Impl {
                  buckets_.Update(reader, changes_, resolution ? &resolution->buckets : nullptr));
     changes_ = {};
 
-    if (!announced_) {
-      lines.push_back(CheckpointLine(header, difference.updated, *config_->plan, resolution->streams));
+    // A diff cannot describe streams, so a deploy takes a whole checkpoint. The client keeps what it has.
+    if (std::exchange(config_, view_->config()) != view_->config()) {
+      lines.push_back(CheckpointLine(header, buckets_.All(), *config_->plan, resolution->streams));
     } else if (!difference.updated.empty() || !difference.removed.empty() ||
                header.write_checkpoint != announced_->write_checkpoint) {
       lines.push_back(DiffLine(header, difference.updated, difference.removed));
@@ -109,7 +109,7 @@ class Session::Impl {
   LookupCache lookups_;
   ClientBuckets buckets_;
 
-  std::shared_ptr<const ServedConfig> config_;
+  std::shared_ptr<const ServedConfig> config_;  // Of the last checkpoint announced.
   std::shared_ptr<const View> view_;
   // Between the last view that was applied in full, and `view_`.
   Changes changes_{.all_lookups = true, .write_checkpoint = true};

@@ -42,7 +42,7 @@ class Session {
   enum class Step : uint8_t {
     kMore,      // Call Next again once these lines are sent.
     kIdle,      // Call Next again after a `wake` that came during or after this call.
-    kEnded,     // Another config has taken over. End the stream cleanly, and the client reconnects.
+    kEnded,     // Another stream has taken over. End the stream cleanly, and the client reconnects.
     kNoConfig,  // No config is active yet. Comes from the first call only, with no lines.
   };
 

@@ -41,15 +41,15 @@ class FakeSource::Reader final : public LogReader {
     const std::scoped_lock lock(source_.mutex_);
     source_.Churn();
     // Even when a restart is about to replay a transaction that is half stored.
-    if (std::exchange(just_opened_, false)) batch.events.push_back({Kind::kIdle, At(2 * transaction_)});
+    if (std::exchange(just_opened_, false)) batch.events.push_back({.kind = Kind::kIdle, .position = At(2 * transaction_)});
     for (size_t count = source_.random_() % 20; count > 0 && transaction_ < source_.log_.size(); --count) {
       const std::vector<Change>& changes = source_.log_[transaction_];
       if (step_ == 0) {
-        batch.events.push_back({Kind::kBegin, At(2 * transaction_), transaction_});
+        batch.events.push_back({.kind = Kind::kBegin, .position = At(2 * transaction_), .transaction = transaction_});
       } else if (step_ <= changes.size()) {
         batch.events.push_back(Decode(changes[step_ - 1], batch.arena));
       } else {
-        batch.events.push_back({Kind::kCommit, At((2 * transaction_++) + 1)});
+        batch.events.push_back({.kind = Kind::kCommit, .position = At((2 * transaction_++) + 1)});
       }
       step_ = step_ > changes.size() ? 0 : step_ + 1;
     }
@@ -169,6 +169,7 @@ class FakeSource::Session final : public SourceSession {
       table->id = SourceTableId{i};
       table->name = {"public", kNames.at(i)};
       table->columns = {"id", "project", "text"};
+      table->column_signatures = table->columns;
       table->keyed = i == kKeyed;
       table->signature = std::to_string(source_.tables_.at(i).version);
       catalog.tables.push_back(table);
@@ -297,6 +298,8 @@ Result<std::unique_ptr<SourceSession>> FakeSource::Connect(const Selection& /*se
                                                            std::stop_token /*stop*/) {
   return std::make_unique<Session>(*this);
 }
+
+Result<Catalog> FakeSource::Inspect(const Selection& /*selection*/) { return Session(*this).ReadCatalog(); }
 
 Result<Position> FakeSource::Head() {
   const std::scoped_lock lock(mutex_);

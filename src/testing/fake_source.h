@@ -34,6 +34,7 @@ class FakeSource final : public Source {
   std::string default_schema() const override { return "public"; }
   std::string NewLogName(uint64_t stream_number) const override { return std::to_string(stream_number); }
   Result<std::unique_ptr<SourceSession>> Connect(const Selection& selection, std::stop_token stop) override;
+  Result<Catalog> Inspect(const Selection& selection) override;
   Result<Position> Head() override;
   Status Mark() override;
   Status DropLog(std::string_view /*name*/) override { return {}; }

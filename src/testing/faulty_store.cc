@@ -14,8 +14,8 @@ class CountingSnapshot final : public Snapshot {
       : inner_(std::move(inner)), count_(count) {}
 
   Result<std::vector<StreamRecord>> Streams() override { return Counted(inner_->Streams()); }
-  Result<ConfigRecord> Config(StreamId stream, ConfigId config) override {
-    return Counted(inner_->Config(stream, config));
+  Result<std::vector<ConfigRecord>> Configs(StreamId stream) override {
+    return Counted(inner_->Configs(stream));
   }
   Result<std::vector<TableRecord>> Tables(StreamId stream) override {
     return Counted(inner_->Tables(stream));
@@ -157,8 +157,20 @@ Result<uint64_t> FaultyStore::DeleteParameters(StreamId stream, std::span<const 
   return Attempt([&] { return store_.DeleteParameters(stream, histories); }, delete_some);
 }
 
-Result<bool> FaultyStore::PurgeStream(StreamId stream) {
-  return Attempt([&] { return store_.PurgeStream(stream); });
+Result<bool> FaultyStore::PurgeDefinition(StreamId stream, DefinitionId definition) {
+  return Attempt([&] { return store_.PurgeDefinition(stream, definition); });
+}
+
+Result<bool> FaultyStore::PurgeTable(StreamId stream, TableId table) {
+  return Attempt([&] { return store_.PurgeTable(stream, table); });
+}
+
+Status FaultyStore::DeleteConfig(StreamId stream, ConfigId config) {
+  return Attempt([&] { return store_.DeleteConfig(stream, config); });
+}
+
+Status FaultyStore::DeleteStream(StreamId stream) {
+  return Attempt([&] { return store_.DeleteStream(stream); });
 }
 
 Result<uint64_t> FaultyStore::ExpireWriteCheckpoints(Time time, size_t limit) {

@@ -46,7 +46,10 @@ class FaultyStore final : public Store {
   Result<std::vector<bool>> EditBuckets(std::span<const BucketEdit> edits) override;
   Status DeleteParameters(StreamId stream, std::span<const ParameterId> entries) override;
   Result<uint64_t> DeleteParameters(StreamId stream, std::span<const ParameterHistory> histories) override;
-  Result<bool> PurgeStream(StreamId stream) override;
+  Result<bool> PurgeDefinition(StreamId stream, DefinitionId definition) override;
+  Result<bool> PurgeTable(StreamId stream, TableId table) override;
+  Status DeleteConfig(StreamId stream, ConfigId config) override;
+  Status DeleteStream(StreamId stream) override;
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override;
   Result<std::vector<uint64_t>> SaveWriteCheckpoints(std::span<const WriteCheckpointRequest> requests,
                                                      const Position& position) override;

@@ -33,19 +33,20 @@ History::History(Store& store)
   record_.building = ConfigId{Number(Must(parts_->writer.ids().Next()))};
   const auto plan = Must(rules::CompilePlan(kConfig, "public", "config"));
   const ConfigRecord config = Deployment::NewRecord(*record_.building, kConfig, *plan);
-  parts_->deployment = Must(Deployment::Load(config, "public"));
+  parts_->deployment = Must(Deployment::Load({&config, 1}, "public"));
   Must(parts_->writer.Flush({.stream = record_, .configs = {config}}));
 
   for (const char* name : {"notices", "tasks", "members", "guests"}) {
     auto table = std::make_shared<SourceTable>();
     table->name = {"public", name};
     table->columns = {"id", "project", "text"};
+    table->column_signatures = table->columns;
     const TableRecord record{.id = TableId{parts_->feeds.size() + 1},
-                             .definitions = parts_->deployment->DefinitionsReading(table->name),
-                             .phase = BackfillPhase::kDone,
-                             .generation = 1};
-    parts_->feeds.try_emplace(name, *parts_->deployment, parts_->writer, record)
-        .first->second.Describe(table);
+                             .definitions = parts_->deployment->DefinitionsReading(table->name).front()};
+    Feed& feed = parts_->feeds.try_emplace(name, *parts_->deployment, parts_->writer, record).first->second;
+    feed.Describe(table);
+    feed.BeginBackfill({});
+    Must(feed.FinishBackfill({}));
   }
 }
 

@@ -77,10 +77,10 @@ class MemorySnapshot final : public Snapshot {
     return records;
   }
 
-  Result<ConfigRecord> Config(StreamId stream, ConfigId config) override {
-    const ConfigRecord& record = Get(Get(state_->streams, stream).configs, config);
-    if (record.id != config) return Error(Code::kStale, "no such config");
-    return record;
+  Result<std::vector<ConfigRecord>> Configs(StreamId stream) override {
+    std::vector<ConfigRecord> records;
+    for (const auto& [id, config] : Get(state_->streams, stream).configs) records.push_back(config);
+    return records;
   }
 
   Result<std::vector<TableRecord>> Tables(StreamId stream) override {
@@ -329,13 +329,32 @@ class MemoryStore final : public Store {
     return entries.size();
   }
 
-  Result<bool> PurgeStream(StreamId stream) override {
+  Result<bool> PurgeDefinition(StreamId /*stream*/, DefinitionId definition) override {
     const auto lock = Edit();
-    const auto in_stream = [&](const auto& entry) { return entry.second.stream == stream; };
-    std::erase_if(state_.buckets, in_stream);
-    std::erase_if(state_.parameters, in_stream);
-    state_.streams.erase(stream);
+    std::erase_if(state_.buckets, [&](const auto& entry) { return entry.first.definition == definition; });
+    std::erase_if(state_.parameters,
+                  [&](const auto& entry) { return entry.first.lookup.definition == definition; });
     return true;
+  }
+
+  Result<bool> PurgeTable(StreamId stream, TableId table) override {
+    const auto lock = Edit();
+    if (!state_.streams.contains(stream)) return true;
+    std::erase_if(state_.streams[stream].rows, [&](const auto& row) { return row.first.first == table; });
+    state_.streams[stream].tables.erase(table);
+    return true;
+  }
+
+  Status DeleteConfig(StreamId stream, ConfigId config) override {
+    const auto lock = Edit();
+    if (state_.streams.contains(stream)) state_.streams[stream].configs.erase(config);
+    return {};
+  }
+
+  Status DeleteStream(StreamId stream) override {
+    const auto lock = Edit();
+    state_.streams.erase(stream);
+    return {};
   }
 
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {

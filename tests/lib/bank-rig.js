@@ -12,7 +12,7 @@ import { assertRows } from './rows.js';
  * @import { Server } from './server.js'
  */
 
-const SEED = Number(process.env.SAKIA_TEST_SEED ?? randomInt(2 ** 32));
+export const SEED = Number(process.env.SAKIA_TEST_SEED ?? randomInt(2 ** 32));
 
 /**
  * A sequence of whole numbers that depends on the seed and `purpose` alone.

@@ -135,6 +135,11 @@ export class ThrowawayCluster extends Cluster {
     await clusterScript('stop', this.#folder);
   }
 
+  /** Its data folder, to be changed while it is stopped. */
+  get data() {
+    return path.join(this.#folder, 'data');
+  }
+
   async start() {
     await clusterScript('start', this.#folder);
   }

@@ -48,6 +48,11 @@ export class Relay {
     this.#stalled.clear();
   }
 
+  /** From now on, new connections are cut at once. */
+  refuse() {
+    this.#listener.removeAllListeners('connection').on('connection', (socket) => socket.destroy());
+  }
+
   async [Symbol.asyncDispose]() {
     for (const socket of this.#sockets) socket.destroy();
     await once(this.#listener.close(), 'close');

@@ -40,6 +40,8 @@ class Bucket {
 export class Replica {
   /** How many checkpoints have been completed in full. */
   checkpoints = 0;
+  /** How many have been announced in full, and not as a diff. */
+  wholeCheckpoints = 0;
   writeCheckpoint = 0n;
   opsReceived = 0;
   putsReceived = 0;
@@ -80,6 +82,7 @@ export class Replica {
   apply(line) {
     assert.equal(Object.keys(line).length, 1, 'a line has one key');
     if (line.checkpoint) {
+      this.wholeCheckpoints++;
       const listed = new Set(line.checkpoint.buckets.map(({ bucket }) => bucket));
       assert.equal(listed.size, line.checkpoint.buckets.length, 'a bucket is listed twice');
       const unlisted = [...this.#announced.keys()].filter((name) => !listed.has(name));

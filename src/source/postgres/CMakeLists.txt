@@ -11,3 +11,5 @@ sakia_test(postgres_source
     catalog_test.cc connection_test.cc log_reader_test.cc pgoutput_test.cc rows_test.cc table_copy_test.cc
     value_decoder_test.cc
   LIBRARIES sakia_postgres_source OpenSSL::SSL PostgreSQL::PostgreSQL)
+sakia_fuzzer(pgoutput sakia_postgres_source)
+sakia_fuzzer(values sakia_postgres_source)

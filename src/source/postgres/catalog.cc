@@ -11,6 +11,8 @@
 namespace sakia::postgres {
 namespace {
 
+using Problem = Catalog::Problem;
+
 // Each round follows one more link between types, so only unending DDL could use them up.
 constexpr int kMaxRounds = 1000;
 
@@ -46,22 +48,35 @@ bool Replicates(const TableFacts& table, const PublicationFacts& publication) {
 }
 
 // Requires a table that does not replicate.
-std::string WhyLeftOut(const TableFacts& table) {
+Problem WhyLeftOut(const TableFacts& table) {
   const std::string name = QuoteName(table.name);
-  if (table.kind == 'p') {
-    return fmt::format(
-        "{} is partitioned, and syncing it by that name is not supported yet. Name its partitions in the "
-        "sync "
-        "config, with a % wildcard if they share a prefix.",
-        name);
-  }
   if (table.kind != 'r') {
-    return fmt::format("{} is a view or a foreign table, whose changes are not logged. Sync ordinary tables.",
-                       name);
+    return {
+        table.name, Problem::Kind::kLeftOut,
+        fmt::format("{} is a view or a foreign table, whose changes are not logged. Sync ordinary tables.",
+                    name)};
   }
-  if (!table.logged) return fmt::format("table {0} is unlogged. Run ALTER TABLE {0} SET LOGGED.", name);
-  return fmt::format("table {0} is not in publication {1}. Run ALTER PUBLICATION {1} ADD TABLE {0}.", name,
-                     kPublication);
+  if (!table.logged) {
+    return {table.name, Problem::Kind::kLeftOut,
+            fmt::format("table {0} is unlogged. Run ALTER TABLE {0} SET LOGGED.", name)};
+  }
+  return {table.name, Problem::Kind::kMistake,
+          fmt::format("table {0} is not in publication {1}. Run ALTER PUBLICATION {1} ADD TABLE {0}.", name,
+                      kPublication)};
+}
+
+Problem LacksKey(const TableFacts& table) {
+  return {
+      table.name, Problem::Kind::kMistake,
+      fmt::format("table {0} has no primary key, so Postgres refuses to update or delete its rows. Add one, "
+                  "or run ALTER TABLE {0} REPLICA IDENTITY FULL.",
+                  QuoteName(table.name))};
+}
+
+std::string HexDigest(std::string_view text) {
+  std::string digest;
+  AppendDigest(digest, FastDigest(text));
+  return Hex(digest);
 }
 
 Status CheckAccess(const TableFacts& table) {
@@ -103,9 +118,10 @@ class Describer {
     for (const Column& column : facts_.columns) {
       if (!Published(column) || !selection_.WantsColumn(facts_.name, column.name)) continue;
       table_.columns.emplace_back(RepairUtf8(column.name, arena));
-      FieldFor(column);
+      table_.column_signatures.push_back(SignatureOf(FieldFor(column)));
     }
     SAKIA_TRY(ChooseKey());
+    for (const uint32_t part : {facts_.file, facts_.last_column}) AppendFixed(table_.layout, part);
     table_.signature = Signature();
     table_.types = types_.used();
     return std::make_shared<const Table>(std::move(table_));
@@ -130,8 +146,10 @@ class Describer {
   // The column's index in the table's fields, where it is added if need be.
   uint32_t FieldFor(const Column& column) {
     const auto [entry, added] = field_by_number_.emplace(column.number, table_.fields.size());
-    if (added)
-      table_.fields.push_back({column.name, column.type, types_.Resolve(column.type), Logged(column)});
+    if (added) {
+      table_.fields.push_back({column.name, column.type, types_.Resolve(column.type), Logged(column),
+                               column.number, !column.has_missing && column.generated == '\0'});
+    }
     return entry->second;
   }
 
@@ -166,7 +184,9 @@ class Describer {
 
     if (table_.keyed || full()) {
       for (const Column& column : facts_.columns) {
-        if (table_.keyed ? InKey(column) : Logged(column)) table_.key.push_back(FieldFor(column));
+        if (table_.keyed ? !InKey(column) : !Logged(column)) continue;
+        table_.key.push_back(FieldFor(column));
+        table_.key_columns.push_back(column.name);
       }
     } else {
       // Rows only ever arrive, so the wanted columns are all the content that matters.
@@ -176,26 +196,28 @@ class Describer {
     return {};
   }
 
+  std::string SignatureOf(uint32_t index) const {
+    const Table::Column& field = table_.fields[index];
+    std::string text =
+        fmt::format("{} {} {} {}", field.number, field.declared_type, field.logged, QuoteName(field.name));
+    AppendDigest(text, field.type->fingerprint);
+    return HexDigest(text);
+  }
+
   std::string Signature() const {
     const ValueOptions options = selection_.value_options();
     // Under FULL the log does not show whether the key held all along, but its index does.
-    std::string text = fmt::format("{} {} {} {} {} {} {} {} {} {} {} {};", facts_.oid, QuoteName(facts_.name),
-                                   facts_.rewrite, publication_.version, facts_.membership,
-                                   static_cast<char>(facts_.identity), table_.keyed,
-                                   full() ? facts_.key_index : 0, table_.columns.size(),
-                                   options.iso_timestamps, options.max_fraction_digits, options.custom_types);
-    for (const auto& [number, index] : field_by_number_) {
-      const Table::Column& field = table_.fields[index];
-      for (const uint32_t part : {number, index, field.declared_type}) AppendFixed(text, part);
-      text += field.logged ? 'L' : '-';
-      AppendSized(text, field.name);
-      AppendDigest(text, field.type->fingerprint);
+    std::string text =
+        fmt::format("{} {} {} {} {} {} {} {} {} {} {};", facts_.oid, QuoteName(facts_.name), facts_.rewrite,
+                    publication_.version, facts_.membership, static_cast<char>(facts_.identity), table_.keyed,
+                    full() ? facts_.key_index : 0, options.iso_timestamps, options.max_fraction_digits,
+                    options.custom_types);
+    for (const TableName& parent : facts_.name.parents) text += QuoteName(parent);
+    // Where rows only ever arrive, no key is looked up again, so it may change with the wanted columns.
+    if (table_.keyed || full()) {
+      for (const uint32_t index : table_.key) text += SignatureOf(index);
     }
-    for (const uint32_t index : table_.key) AppendFixed(text, index);
-
-    std::string digest;
-    AppendDigest(digest, FastDigest(text));
-    return Hex(digest);
+    return HexDigest(text);
   }
 
   const TableFacts& facts_;
@@ -218,19 +240,24 @@ Result<Catalog> CatalogReader::Read(Connection& connection) {
     for (const auto& [oid, name] : facts.names) {
       if (IsWanted(selection_, name)) needed.tables.insert(oid);
     }
-    const auto wanted = [&](Oid oid) { return needed.tables.contains(oid); };
-
     Catalog catalog;
     for (const auto& [oid, table] : facts.tables) {
-      if (!wanted(oid)) continue;
-      if (Replicates(table, *facts.publication)) {
-        SAKIA_ASSIGN(SourceTablePtr described, Describer(table, facts, selection_).Describe());
-        needed.types.insert(AsTable(*described).types.begin(), AsTable(*described).types.end());
-        catalog.tables.push_back(std::move(described));
-      } else if (table.partitions.empty() || !std::ranges::all_of(table.partitions, wanted)) {
-        // A wildcard that takes in a parent along with its partitions misses nothing.
+      // A partitioned table has no rows but those of its partitions.
+      if (!needed.tables.contains(oid) || table.kind == 'p') continue;
+      if (!Replicates(table, *facts.publication)) {
         catalog.problems.push_back(WhyLeftOut(table));
+        continue;
       }
+      const Result<SourceTablePtr> described = Describer(table, facts, selection_).Describe();
+      if (!described.ok()) {
+        catalog.problems.push_back(
+            {table.name, Problem::Kind::kUnsafe, std::string(described.status().message())});
+        continue;
+      }
+      if (table.identity == ReplicaIdentity::kDefault && table.key_columns.empty())
+        catalog.problems.push_back(LacksKey(table));
+      needed.types.insert(AsTable(**described).types.begin(), AsTable(**described).types.end());
+      catalog.tables.push_back(*described);
     }
 
     const bool complete = std::ranges::includes(request_.tables, needed.tables) &&
@@ -256,7 +283,7 @@ Result<SourceTablePtr> Redescribe(Connection& connection, const Selection& selec
     return TableChanged(table);
 
   SAKIA_ASSIGN(SourceTablePtr fresh, Describer(found->second, facts, selection).Describe());
-  if (fresh->signature != table.signature) return TableChanged(table);
+  if (!fresh->Matches(table)) return TableChanged(table);
   return fresh;
 }
 

@@ -15,7 +15,7 @@ class CatalogReader {
  public:
   explicit CatalogReader(const Selection& selection) : selection_(selection) {}
 
-  // As SourceSession::ReadCatalog. It asks for the tables and types that it needed last time, so it takes one
+  // As Source::Inspect. It asks for the tables and types that it needed last time, so it takes one
   // round trip unless those have changed.
   Result<Catalog> Read(Connection& connection);
 
@@ -27,7 +27,7 @@ class CatalogReader {
 // kMisconfigured unless the publication exists and publishes every change under its own table's name.
 Status CheckPublication(Connection& connection);
 
-// Describes `table` again. kStale if it is gone or its signature has changed. Requires PrepareCatalogFacts.
+// Describes `table` again. kStale if it is gone or no longer matches. Requires PrepareCatalogFacts.
 Result<SourceTablePtr> Redescribe(Connection& connection, const Selection& selection, const Table& table);
 
 Status TableChanged(const Table& table);

@@ -22,8 +22,7 @@ constexpr std::string_view kTablesSql = R"(
     c.relpages * current_setting('block_size')::int8 AS bytes,
     CASE c.reltoastrelid WHEN 0 THEN c.relfilenode ELSE c.reltoastrelid END AS rewrite,
     i.indexrelid, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS key_columns,
-    CASE c.relkind WHEN 'p' THEN ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid) END
-      AS partitions,
+    c.relfilenode, c.relnatts,
     (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')) IS NOT FALSE AS readable,
     row_security_active(c.oid) AS row_security,
     CASE WHEN c.relrowsecurity THEN (
@@ -38,8 +37,17 @@ constexpr std::string_view kTablesSql = R"(
   WHERE c.oid = ANY($1::oid[]))";
 
 constexpr std::string_view kColumnsSql = R"(
-  SELECT attrelid, attnum, attname, atttypid, attgenerated FROM pg_attribute
+  SELECT attrelid, attnum, attname, atttypid, attgenerated, atthasmissing FROM pg_attribute
   WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum)";
+
+// The tables above each partition in $1, or above every one if $2, nearest first.
+constexpr std::string_view kParentsSql = R"(
+  WITH RECURSIVE up(oid, parent, depth) AS (
+    SELECT inhrelid, inhparent, 1 FROM pg_inherits JOIN pg_class p ON p.oid = inhparent
+    WHERE p.relkind = 'p' AND (inhrelid = ANY($1::oid[]) OR $2::boolean)
+    UNION ALL SELECT up.oid, inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = up.parent)
+  SELECT up.oid, n.nspname, c.relname
+  FROM up JOIN pg_class c ON c.oid = up.parent JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY depth)";
 
 // A row for each table and for each table that it is a partition of. pg_publication_tables would say less,
 // and works through the whole publication to say it. The xmins show a partition that was detached and
@@ -94,7 +102,8 @@ TableFacts ReadTable(const Rows::Record& row) {
           .logged = row.Flag("logged"),
           .bytes = row.Number<uint64_t>("bytes"),
           .rewrite = row.Number("rewrite"),
-          .partitions = ParseNumbers<uint32_t>(row.Text("partitions")),
+          .file = row.Number("relfilenode"),
+          .last_column = row.Number("relnatts"),
           .identity = ReplicaIdentity{row.Letter("relreplident")},
           .key_index = row.Number("indexrelid"),
           .key_columns = ParseNumbers<uint32_t>(row.Text("key_columns")),
@@ -115,6 +124,7 @@ Status PrepareCatalogFacts(Connection& connection) {
       {"sakia_names", fmt::format(kNamesSql, fmt::arg("first_oid", kFirstUserOid))},
       {"sakia_tables", fmt::format(kTablesSql)},
       {"sakia_columns", std::string(kColumnsSql)},
+      {"sakia_parents", std::string(kParentsSql)},
       {"sakia_membership",
        fmt::format(kMembershipSql, fmt::arg("publication", kPublication),
                    fmt::arg("column_list", filters ? "r.prattrs::text" : "NULL"),
@@ -124,12 +134,13 @@ Status PrepareCatalogFacts(Connection& connection) {
 }
 
 Result<CatalogFacts> ReadCatalogFacts(Connection& connection, const CatalogRequest& request) {
-  SAKIA_ASSIGN(const std::vector<Rows> results,
-               connection.QueryAll(fmt::format(
-                   "EXECUTE sakia_publication; EXECUTE sakia_tables({0}); EXECUTE sakia_columns({0});"
-                   "EXECUTE sakia_membership({0}); EXECUTE sakia_types({1}); {2}",
-                   ArrayLiteral(request.tables), ArrayLiteral(request.types),
-                   request.names ? "EXECUTE sakia_names" : "")));
+  SAKIA_ASSIGN(
+      const std::vector<Rows> results,
+      connection.QueryAll(fmt::format(
+          "EXECUTE sakia_publication; EXECUTE sakia_tables({0}); EXECUTE sakia_columns({0});"
+          "EXECUTE sakia_membership({0}); EXECUTE sakia_types({1}); EXECUTE sakia_parents({0}, {2}); {3}",
+          ArrayLiteral(request.tables), ArrayLiteral(request.types), request.names,
+          request.names ? "EXECUTE sakia_names" : "")));
   auto result = results.begin();
   CatalogFacts facts;
   for (const Rows::Record& row : *result++) {
@@ -144,7 +155,8 @@ Result<CatalogFacts> ReadCatalogFacts(Connection& connection, const CatalogReque
     facts.tables[row.Number("attrelid")].columns.push_back({.number = row.Number("attnum"),
                                                             .name = std::string(row.Text("attname")),
                                                             .type = row.Number("atttypid"),
-                                                            .generated = row.Letter("attgenerated")});
+                                                            .generated = row.Letter("attgenerated"),
+                                                            .has_missing = row.Flag("atthasmissing")});
   }
   for (const Rows::Record& row : *result++) {
     const auto found = facts.tables.find(row.Number("oid"));
@@ -163,8 +175,14 @@ Result<CatalogFacts> ReadCatalogFacts(Connection& connection, const CatalogReque
     type.labels = row.Text("labels");
     if (const Oid member = row.Number("atttypid")) type.members.emplace_back(row.Text("attname"), member);
   }
+  std::map<Oid, std::vector<TableName>> parents;
+  for (const Rows::Record& row : *result++) parents[row.Number("oid")].push_back(NameOf(row));
   if (request.names) {
     for (const Rows::Record& row : *result) facts.names[row.Number("oid")] = NameOf(row);
+  }
+  for (const auto& [oid, names] : parents) {
+    if (facts.names.contains(oid)) facts.names[oid].parents = names;
+    if (facts.tables.contains(oid)) facts.tables[oid].name.parents = names;
   }
   return facts;
 }

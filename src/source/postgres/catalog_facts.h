@@ -28,7 +28,8 @@ struct TableFacts {
     uint32_t number = 0;
     std::string name;
     Oid type = 0;
-    char generated = '\0';  // pg_attribute.attgenerated
+    char generated = '\0';     // pg_attribute.attgenerated
+    bool has_missing = false;  // pg_attribute.atthasmissing: older rows take a default.
   };
 
   Oid oid = 0;
@@ -38,8 +39,9 @@ struct TableFacts {
   uint64_t bytes = 0;
   // Changes when ALTER TABLE rewrites the rows, of which the log says nothing.
   Oid rewrite = 0;
+  Oid file = 0;
+  uint32_t last_column = 0;  // Dropped ones count.
   std::vector<Column> columns;
-  std::vector<Oid> partitions;
 
   ReplicaIdentity identity = ReplicaIdentity::kDefault;
   // The replica identity's index or, under FULL, the primary key's. Never a deferrable one.

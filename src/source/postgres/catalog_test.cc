@@ -9,22 +9,30 @@ using testing::UnorderedElementsAre;
 
 using CatalogTest = PostgresTest;
 
+auto Says(Catalog::Problem::Kind kind, const char* text) {
+  return testing::FieldsAre(testing::_, kind, HasSubstr(text));
+}
+
 TEST_F(CatalogTest, ListsWhatReplicatesAndExplainsTheRest) {
   Connect(R"(
     CREATE TABLE listed (id int PRIMARY KEY, skip int, v text); CREATE TABLE unlisted (); CREATE TABLE skipped ();
     CREATE UNLOGGED TABLE scratch (); CREATE VIEW seen AS SELECT 1;
-    CREATE TABLE trips (n int) PARTITION BY LIST (n); CREATE TABLE trips_1 PARTITION OF trips DEFAULT;
-    CREATE TABLE parent (n int) PARTITION BY LIST (n); CREATE TABLE skipped_1 PARTITION OF parent DEFAULT)",
-          "FOR TABLE listed, skipped, trips, parent");
+    CREATE TABLE trips (n int) PARTITION BY LIST (n);
+    CREATE TABLE recent PARTITION OF trips DEFAULT PARTITION BY LIST (n);
+    CREATE TABLE trips_1 PARTITION OF recent DEFAULT)",
+          "FOR TABLE listed, skipped, trips");
   const Catalog catalog = Must(session->ReadCatalog());
   ASSERT_EQ(catalog.tables.size(), 2);
   EXPECT_EQ(catalog.tables[0]->name, (TableName{"public", "listed"}));
   EXPECT_THAT(catalog.tables[0]->columns, ElementsAre("id", "v"));
   EXPECT_EQ(catalog.tables[1]->name.name, "trips_1");
-  EXPECT_THAT(
-      catalog.problems,
-      UnorderedElementsAre(HasSubstr(R"(ADD TABLE "public"."unlisted")"), HasSubstr("scratch\" is unlogged"),
-                           HasSubstr("seen\" is a view"), HasSubstr("parent\" is partitioned")));
+  EXPECT_THAT(catalog.tables[1]->name.parents,
+              ElementsAre(TableName{"public", "recent"}, TableName{"public", "trips"}));
+  using enum Catalog::Problem::Kind;
+  EXPECT_THAT(catalog.problems, UnorderedElementsAre(Says(kMistake, R"(ADD TABLE "public"."unlisted")"),
+                                                     Says(kLeftOut, "scratch\" is unlogged"),
+                                                     Says(kLeftOut, "seen\" is a view"),
+                                                     Says(kMistake, "trips_1\" has no primary key")));
 }
 
 TEST_F(CatalogTest, TheSignatureChangesWhenCopiedRowsMayBeWrong) {
@@ -66,13 +74,29 @@ TEST_F(CatalogTest, TheSignatureChangesWhenCopiedRowsMayBeWrong) {
       {"CREATE SCHEMA other; ALTER TABLE t SET SCHEMA other", true},
   };
   for (const auto& [sql, changes] : steps) {
-    const std::string before = Find("t")->signature;
+    const SourceTablePtr before = Find("t");
     Sql(sql);
-    EXPECT_EQ(Find("t")->signature != before, changes) << sql;
+    EXPECT_EQ(!Find("t")->Matches(*before), changes) << sql;
   }
-  const std::string last = Find("t")->signature;
+  const SourceTablePtr last = Find("t");
   ASSERT_OK(Reconnect());
-  EXPECT_EQ(Find("t")->signature, last);
+  EXPECT_TRUE(Find("t")->Matches(*last));
+}
+
+TEST_F(CatalogTest, KnowsWhenANewColumnIsNullInOlderRows) {
+  Connect("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1)");
+  const std::vector<std::pair<std::string, bool>> steps = {
+      {"ALTER TABLE t ADD a int", true},
+      {"ALTER TABLE t ADD b int DEFAULT 5; ALTER TABLE t ALTER b DROP DEFAULT", false},
+      {"ALTER TABLE t ADD c int DEFAULT 5; CLUSTER t USING t_pkey", false},
+      {"ALTER TABLE t RENAME c TO d", false},
+  };
+  for (const auto& [sql, added_empty] : steps) {
+    const std::string layout = Find("t")->layout;
+    Sql(sql);
+    const SourceTablePtr table = Find("t");
+    EXPECT_EQ(table->WasAddedEmpty(table->columns.size() - 1, layout), added_empty) << sql;
+  }
 }
 
 TEST_F(CatalogTest, NoticesATableThatLeftAPublishedSchemaAndCameBack) {

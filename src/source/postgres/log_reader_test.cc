@@ -94,9 +94,9 @@ TEST_F(LogReaderTest, FollowsSchemaChanges) {
               ElementsAre("undescribed"));
   Describe();
   EXPECT_THAT(Changes("UPDATE t SET p = (1, 3)"), ElementsAre(R"(update t 1: 1 '{"a":1,"b":3}')"));
-  EXPECT_THAT(
-      Changes("ALTER TABLE t DROP p; UPDATE t SET id = 2; ALTER TABLE t RENAME TO skip; DELETE FROM skip"),
-      ElementsAre("undescribed", "ignored"));
+  EXPECT_THAT(Changes("ALTER TABLE t RENAME p TO skip2; UPDATE t SET id = 2; ALTER TABLE t RENAME TO skip; "
+                      "DELETE FROM skip"),
+              ElementsAre("undescribed", "ignored"));
 }
 
 TEST_F(LogReaderTest, SplitsALargeTransactionIntoBatches) {

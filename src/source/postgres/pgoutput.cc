@@ -171,7 +171,10 @@ void PgoutputDecoder::ReadRowChange(Kind kind, ByteReader& in, LogBatch& batch) 
 
   LogEvent& event = batch.events.back();
   if (Complete(in) && event.table && !DecodeTuples(*relation, old_kind, batch.arena, event)) {
-    event = {.kind = Kind::kUndescribed, .transaction = transaction_, .table_id = event.table_id};
+    event = {.kind = Kind::kUndescribed,
+             .after_ddl = event.after_ddl,
+             .transaction = transaction_,
+             .table_id = event.table_id};
   }
 }
 
@@ -185,6 +188,7 @@ const PgoutputDecoder::Relation* PgoutputDecoder::StartChange(Kind kind, ByteRea
   if (!relation.bound) Bind(relation);
   if (!relation.table) kind = relation.wanted ? Kind::kUndescribed : Kind::kIgnored;
   batch.events.push_back({.kind = kind,
+                          .after_ddl = std::exchange(relation.fresh, false),
                           .transaction = transaction_,
                           .table_id = SourceTableId{relation.oid},
                           .table = relation.table});
@@ -232,14 +236,16 @@ void PgoutputDecoder::Gather(const Relation& relation, std::span<const Field> tu
 
 void PgoutputDecoder::Bind(Relation& relation) const {
   relation.bound = true;
-  relation.wanted = IsWanted(selection_, relation.name);
   const auto found = tables_.find(relation.oid);
-  const bool fits = relation.wanted && found != tables_.end() && Fit(TableOf(found->second), relation);
+  // The log does not name a partition's parents, but its description does.
+  const bool described = found != tables_.end() && found->second->name == relation.name;
+  relation.wanted = described || IsWanted(selection_, relation.name);
+  const bool fits = described && Fit(TableOf(found->second), relation);
   relation.table = fits ? found->second : nullptr;
 }
 
 bool PgoutputDecoder::Fit(const Table& table, Relation& relation) const {
-  if (table.name != relation.name || table.identity != relation.identity) return false;
+  if (table.identity != relation.identity) return false;
   const bool full = table.identity == ReplicaIdentity::kFull;
 
   std::unordered_map<std::string_view, size_t> fields;
@@ -258,10 +264,15 @@ bool PgoutputDecoder::Fit(const Table& table, Relation& relation) const {
   }
   if (!full && identity_columns != table.identity_columns) return false;
 
+  // A change may be older than the table's last columns, which are then null. If it is newer and they have
+  // been dropped, `after_ddl` gets that noticed.
+  const auto first_missing = std::ranges::find(relation.sources, kNotLogged);
+  const bool is_prefix = first_missing - relation.sources.begin() == std::ssize(relation.columns);
   relation.needs_fetch = false;
   for (size_t i = 0; i < table.fields.size(); ++i) {
-    if (relation.sources[i] != kNotLogged) continue;
-    if (table.fields[i].logged) return false;
+    const Table::Column& field = table.fields[i];
+    if (relation.sources[i] != kNotLogged || (is_prefix && field.starts_null && table.keyed)) continue;
+    if (field.logged) return false;
     relation.needs_fetch = true;
   }
   return true;

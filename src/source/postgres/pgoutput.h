@@ -47,6 +47,7 @@ class PgoutputDecoder {
     TableName name;
     ReplicaIdentity identity = ReplicaIdentity::kDefault;
     std::vector<Column> columns;
+    bool fresh = true;  // No change has used it yet.
 
     // The rest is set by Bind, on the first change after either side's description has changed.
     bool bound = false;

@@ -40,7 +40,27 @@ Status CheckServer(Connection& connection) {
 // A replication connection that is not streaming yet.
 struct Sender {
   std::unique_ptr<Connection> connection;
-  std::string identity;
+  std::string database;
+  std::string timeline;  // Each promotion of a standby starts a new one.
+
+  std::string identity() const { return database + '@' + timeline; }
+
+  // kLost unless this server's history holds that of `earlier`, an identity, up to `position`.
+  Status CheckContinues(std::string_view earlier, Lsn position) const {
+    if (earlier == identity()) return {};
+    if (!earlier.starts_with(database + '@'))
+      return Error(Code::kLost, "it is now another database than the one that was replicated");
+    if (timeline != "1") {
+      // Each line is a timeline, where it was left, and why, between tabs.
+      SAKIA_ASSIGN(const Rows history, connection->Query("TIMELINE_HISTORY " + timeline));
+      const std::string lines = fmt::format("\n{}", history.front().Text("content"));
+      const std::string start = fmt::format("\n{}\t", earlier.substr(database.size() + 1));
+      const size_t at = lines.find(start);
+      if (at != std::string::npos && position <= ParseLsn(std::string_view(lines).substr(at + start.size())))
+        return {};
+    }
+    return Error(Code::kLost, "a failover or restore has undone changes that were replicated");
+  }
 
   static Result<Sender> Open(const PostgresOptions& options, const std::stop_token& stop) {
     SAKIA_ASSIGN(auto connection, Connection::Open(options, Purpose::kReplication, stop));
@@ -51,7 +71,8 @@ struct Sender {
     SAKIA_ASSIGN(const Rows database,
                  connection->Query("SELECT oid FROM pg_database WHERE datname = current_database()"));
     return Sender{std::move(connection),
-                  fmt::format("{}/{}", system->front().Text("systemid"), database.front().Text("oid"))};
+                  fmt::format("{}/{}", system->front().Text("systemid"), database.front().Text("oid")),
+                  std::string(system->front().Text("timeline"))};
   }
 };
 
@@ -74,18 +95,18 @@ class PostgresSession final : public SourceSession {
     if (!sender_.connection || !sender_.connection->Reusable()) {
       SAKIA_ASSIGN(sender_, Sender::Open(pool_->options(), stop_));
     }
-    if (identity != sender_.identity) {
-      return Error(Code::kLost, "source \"{}\" is now another database than the one that was replicated",
-                   pool_->options().name);
-    }
+    SAKIA_TRY(sender_.CheckContinues(identity, ToLsn(position))
+                  .WithContext(fmt::format("source \"{}\"", pool_->options().name)));
     return OpenLogReader(std::move(sender_.connection), *pool_, selection_, name, ToLsn(position), stop_);
   }
 
-  Result<std::string> Identity() override { return sender_.identity; }
+  Result<std::string> Identity() override { return sender_.identity(); }
 
   Result<Catalog> ReadCatalog() override {
     SAKIA_ASSIGN(const Pool::Lease connection, pool_->Take(stop_));
-    return catalog_.Read(*connection);
+    SAKIA_ASSIGN(Catalog catalog, catalog_.Read(*connection));
+    SAKIA_TRY(catalog.CheckSafe());
+    return catalog;
   }
 
   Result<std::unique_ptr<TableCopy>> OpenCopy(const SourceTablePtr& table, std::string_view cursor,
@@ -129,6 +150,12 @@ class PostgresSource final : public Source {
     // Providers grant the right to replicate in their own ways, so the only sure test is to try.
     SAKIA_ASSIGN(Sender sender, Sender::Open(pool_->options(), stop));
     return std::make_unique<PostgresSession>(pool_, std::move(sender), selection, std::move(stop));
+  }
+
+  Result<Catalog> Inspect(const Selection& selection) override {
+    SAKIA_ASSIGN(const Pool::Lease connection, Take());
+    SAKIA_TRY(CheckServer(*connection));
+    return CatalogReader(selection).Read(*connection);
   }
 
   Result<Position> Head() override {

@@ -58,8 +58,7 @@ Result<Lsn> CheckSlot(Connection& connection, std::string_view name, Lsn start) 
   if (slot.Text("wal_status") == "lost") {
     return lost(
         "was invalidated by Postgres. Raise max_slot_wal_keep_size (or idle_replication_slot_timeout) so "
-        "that "
-        "it keeps the log until Sakia has read it.");
+        "that it keeps the log until Sakia has read it.");
   }
   const Lsn confirmed = ParseLsn(slot.Text("confirmed_flush_lsn"));
   if (confirmed > start) {
@@ -87,8 +86,10 @@ std::string NewSlotName(std::string_view prefix, uint64_t stream_number) {
 Result<Lsn> CreateSlot(Pool& pool, std::string_view name, const std::stop_token& stop) {
   SAKIA_ASSIGN(const Pool::Lease connection, pool.Take(stop));
   SAKIA_TRY(DropSlot(*connection, name, stop));
-  SAKIA_TRY(connection->Send(
-      fmt::format("SELECT lsn FROM pg_create_logical_replication_slot({}, 'pgoutput')", QuoteText(name))));
+  // Lets standbys keep a copy of the slot, where they are set up to.
+  const char* const failover = connection->version() >= 170000 ? ", failover => true" : "";
+  SAKIA_TRY(connection->Send(fmt::format(
+      "SELECT lsn FROM pg_create_logical_replication_slot({}, 'pgoutput'{})", QuoteText(name), failover)));
   for (Duration wait = kFirstReport; connection->busy(); wait = kReportInterval) {
     SAKIA_ASSIGN(const bool received, connection->Receive(wait));
     if (!received) SAKIA_TRY(ReportBlockers(pool, name, stop));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "source/postgres/types.h"
 #include "source/source.h"
 
@@ -20,7 +21,16 @@ struct Table final : SourceTable {
     Oid declared_type = 0;
     TypePtr type;
     bool logged = true;  // False for a generated column that the log leaves out.
+    uint32_t number = 0;
+    bool starts_null = false;  // In the rows that are older than it, unless the table was rewritten since.
   };
+
+  // The layout is the table's file and its highest column number.
+  bool WasAddedEmpty(size_t column, std::string_view earlier_layout) const override {
+    ByteReader then(earlier_layout);
+    return then.Fixed<Oid>() == ByteReader(layout).Fixed<Oid>() &&
+           then.Fixed<uint32_t>() < fields[column].number && fields[column].starts_null;
+  }
 
   Oid oid() const { return static_cast<Oid>(id); }
 

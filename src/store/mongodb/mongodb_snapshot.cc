@@ -41,11 +41,8 @@ Result<std::vector<StreamRecord>> MongoSnapshot::Streams() {
   return streams;
 }
 
-Result<ConfigRecord> MongoSnapshot::Config(StreamId stream, ConfigId config) {
-  SAKIA_ASSIGN(auto records,
-               ListRecords<ConfigRecord>(Find(kConfigs, Document("_id", Joined(stream, config)))));
-  if (records.empty()) return ConfigGone(config);
-  return std::move(records[0]);
+Result<std::vector<ConfigRecord>> MongoSnapshot::Configs(StreamId stream) {
+  return ListRecords<ConfigRecord>(FindSorted(kConfigs, OfStream(stream), ById()));
 }
 
 Result<std::vector<TableRecord>> MongoSnapshot::Tables(StreamId stream) {

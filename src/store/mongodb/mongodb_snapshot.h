@@ -14,7 +14,7 @@ class MongoSnapshot final : public Snapshot {
   MongoSnapshot(std::shared_ptr<Session> session, bool bulk) : session_(std::move(session)), bulk_(bulk) {}
 
   Result<std::vector<StreamRecord>> Streams() override;
-  Result<ConfigRecord> Config(StreamId stream, ConfigId config) override;
+  Result<std::vector<ConfigRecord>> Configs(StreamId stream) override;
   Result<std::vector<TableRecord>> Tables(StreamId stream) override;
   Result<std::optional<StreamUpkeep>> Upkeep(StreamId stream) override;
   Result<std::vector<std::optional<std::string>>> Rows(StreamId stream, std::span<const RowId> rows,

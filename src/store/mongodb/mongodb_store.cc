@@ -7,6 +7,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "store/adapter.h"
 #include "store/mongodb/change_stream.h"
@@ -40,6 +41,9 @@ Status WriteAll(Session& session, std::span<const Writes> all) {
   return {};
 }
 
+// Where a stream's document has the last op of an index.
+std::string PartitionField(DefinitionId index) { return "partitions." + Hex(Joined(index)); }
+
 // Gives the meta document as it was before.
 Result<Document> Advance(Session& session, const char* counter, uint64_t count) {
   SAKIA_ASSIGN(Document reply,
@@ -49,14 +53,15 @@ Result<Document> Advance(Session& session, const char* counter, uint64_t count) 
   return reply;
 }
 
-// Deletes a batch of the documents that `filter` finds in order of `key`. False if there were none.
-Result<bool> DeleteSome(Session& session, const char* collection, const Document& filter, const char* key) {
-  Document command = Find(collection, filter);
-  command.Add("sort", Document(key, 1), "projection", Document(key, 1), "skip", kDeleteBatch - 1, "limit", 1);
+// Deletes a batch of the documents in a range of ids. False if there were none.
+Result<bool> DeleteSome(Session& session, const char* collection, const Document& range) {
+  const Document by_id("_id", 1);
+  Document command = Find(collection, range);
+  command.Add("sort", by_id, "projection", by_id, "skip", kDeleteBatch - 1, "limit", 1);
   SAKIA_ASSIGN(const Document reply, session.Run(command));
-  List conditions = List::Of(filter);
+  List conditions = List::Of(range);
   for (const Fields last : reply.fields().Children("cursor.firstBatch")) {
-    conditions.Add(Document(key, Document("$lte", last.Get(key))));
+    conditions.Add(Document("_id", Document("$lte", last.Get("_id"))));
   }
   SAKIA_ASSIGN(const uint64_t deleted, DeleteAll(session, collection, Document("$and", conditions)));
   return deleted != 0;
@@ -212,40 +217,48 @@ class MongoStore final : public Store {
     }
   }
 
-  Result<bool> PurgeStream(StreamId stream) override {
+  Result<bool> PurgeDefinition(StreamId stream, DefinitionId definition) override {
+    const BucketId first = FirstBucket(definition);
+    const BucketId last = LastBucket(definition);
+    const Document buckets = IdBetween(first, last);
+    const Document chunks = IdBetween(ChunkKey(first, false, kNoOp), ChunkKey(last, true, kLastOp));
     SAKIA_ASSIGN(const SessionPtr session, Start());
-    MongoSnapshot now(session, /*bulk=*/false);
-    SAKIA_ASSIGN(const auto configs, now.ListRecords<ConfigRecord>(Find(kConfigs, OfStream(stream))));
-    const std::set<DefinitionId> definitions = DefinitionsOf(configs);
-
     // Heads go first, which ends all compaction of their buckets.
-    std::vector<std::tuple<const char*, Document, const char*>> steps;
-    steps.emplace_back(kHeads, Document("stream", stream), "last_op");
-    steps.emplace_back(kRows, RowKeyRange(RowKeyPrefix(stream), RowKeyPrefix(stream)), "_id");
-    for (const DefinitionId definition : definitions) {
-      const BucketId first = FirstBucket(definition);
-      const BucketId last = LastBucket(definition);
-      steps.emplace_back(kBucketUpkeep, IdBetween(first, last), "_id");
-      steps.emplace_back(kChunks, IdBetween(ChunkKey(first, false, kNoOp), ChunkKey(last, true, kLastOp)),
-                         "_id");
-    }
-    for (const auto& [collection, filter, key] : steps) {
-      SAKIA_ASSIGN(const bool deleted, DeleteSome(*session, collection, filter, key));
+    for (const auto& [collection, range] :
+         {std::pair{kHeads, &buckets}, std::pair{kBucketUpkeep, &buckets}, std::pair{kChunks, &chunks}}) {
+      SAKIA_ASSIGN(const bool deleted, DeleteSome(*session, collection, *range));
       if (deleted) return false;
     }
-    for (const DefinitionId definition : definitions) {
-      SAKIA_TRY(session->Write(Document("drop", Text{ParameterCollection(definition)})).status());
-    }
+    SAKIA_TRY(UpdateOne(*session, kStreams, Document("_id", stream),
+                        Document("$unset", Document(PartitionField(definition).c_str(), 1)))
+                  .status());
+    SAKIA_TRY(session->Write(Document("drop", Text{ParameterCollection(definition)})).status());
+    return true;
+  }
 
-    std::vector<Writes> last;
+  Result<bool> PurgeTable(StreamId stream, TableId table) override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    const std::string prefix = RowKey(stream, {table});
+    SAKIA_ASSIGN(const bool deleted, DeleteSome(*session, kRows, RowKeyRange(prefix, prefix)));
+    if (deleted) return false;
+    SAKIA_TRY(DeleteAll(*session, kTables, Document("_id", Joined(stream, table))).status());
+    return true;
+  }
+
+  Status DeleteConfig(StreamId stream, ConfigId config) override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    return DeleteAll(*session, kConfigs, Document("_id", Joined(stream, config))).status();
+  }
+
+  Status DeleteStream(StreamId stream) override {
+    std::vector<Writes> writes;
     for (const char* collection : {kStreams, kLeases, kStreamUpkeep})
-      last.emplace_back(Kind::kDelete, collection).Add(Delete(Document("_id", stream)));
-    for (const char* collection : {kConfigs, kTables})
-      last.emplace_back(Kind::kDelete, collection).Add(Delete(OfStream(stream)));
-    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, last); }));
+      writes.emplace_back(Kind::kDelete, collection).Add(Delete(Document("_id", stream)));
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, writes); }));
     const std::scoped_lock lock(holders_mutex_);
     holders_.erase(stream);
-    return true;
+    return {};
   }
 
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {
@@ -336,7 +349,7 @@ class MongoStore final : public Store {
     for (const auto& [index, last] : last_entries) {
       if (!holder.collections.contains(index)) SAKIA_TRY(CreateParameterCollection(session, index));
       holder.collections.insert(index);
-      fields.Add(("partitions." + Hex(Joined(index))).c_str(), last);
+      fields.Add(PartitionField(index).c_str(), last);
     }
 
     const Document expected("_id", fence.stream, "epoch", fence.epoch, "resume",

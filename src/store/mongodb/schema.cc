@@ -25,6 +25,20 @@ Status Create(Session& session) {
   return session.Write(Writes(Writes::Kind::kUpdate, kMeta).Add(Replace(1, first))).status();
 }
 
+// The same bits, `to` in each character where there were `from`, padded with zeros.
+std::string Regroup(std::string_view digits, unsigned from, unsigned to) {
+  std::string out;
+  unsigned bits = 0;
+  unsigned count = 0;
+  const auto put = [&](unsigned digit) { out.push_back(static_cast<char>(digit & ((1U << to) - 1))); };
+  for (const uint8_t digit : digits) {
+    bits = bits << from | digit;
+    for (count += from; count >= to; count -= to) put(bits >> (count - to));
+  }
+  if (count > 0) put(bits << (to - count));
+  return out;
+}
+
 // Whether the store has been set up.
 Result<bool> CheckFormat(Session& session) {
   SAKIA_ASSIGN(const Document reply, session.Run(Find(kMeta, {})));
@@ -70,24 +84,14 @@ Status DropSchema(Session& session) {
   return {};
 }
 
-std::string RowKeyPrefix(StreamId stream) { return fmt::format("{:x}.", Number(stream)); }
-
-// Each byte becomes the code point of that number.
+// Seven bits to a character, so that all are ASCII.
 std::string RowKey(StreamId stream, const RowId& row) {
-  std::string text = fmt::format("{}{:x}.", RowKeyPrefix(stream), Number(row.table));
-  for (const uint8_t byte : row.key) {
-    if (byte >= 0x80) text.push_back(static_cast<char>(0xc0 | byte >> 6));
-    text.push_back(static_cast<char>(byte & (byte >= 0x80 ? 0xbf : 0x7f)));
-  }
-  return text;
+  return fmt::format("{:x}.{:x}.{}", Number(stream), Number(row.table), Regroup(row.key, 8, 7));
 }
 
 std::string DecodeRowKey(std::string_view text) {
-  std::string key;
-  for (ByteReader in(text); !in.empty();) {
-    const auto lead = in.Fixed<uint8_t>();
-    key.push_back(static_cast<char>(lead < 0x80 ? lead : lead << 6 | (in.Fixed<uint8_t>() & 0x3f)));
-  }
+  std::string key = Regroup(text, 7, 8);
+  key.resize(text.size() * 7 / 8);
   return key;
 }
 

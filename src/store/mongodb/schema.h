@@ -17,11 +17,10 @@ inline constexpr const char* kConfigs = "sakia_configs";             // stream, 
 inline constexpr const char* kTables = "sakia_tables";               // stream, table: record
 inline constexpr const char* kRows = "sakia_rows";                   // RowKey: s (state)
 inline constexpr const char* kHeads = "sakia_heads";                 // bucket: stream, last_op, record
-inline constexpr const char* kBucketUpkeep =
-    "sakia_bucket_upkeep";                              // bucket: record, due (next check, bucket)
-inline constexpr const char* kChunks = "sakia_chunks";  // ChunkKey: b (bytes)
-inline constexpr const char* kWriteCheckpoints =
-    "sakia_write_checkpoints";  // client: record, expires_from, stamp
+inline constexpr const char* kBucketUpkeep = "sakia_bucket_upkeep";  // bucket: record, due
+inline constexpr const char* kChunks = "sakia_chunks";               // ChunkKey: b (bytes)
+// client: record, expires_from, stamp
+inline constexpr const char* kWriteCheckpoints = "sakia_write_checkpoints";
 
 // One for each parameter index. op: l (lookup), k (source row), v (values), s (supersedes)
 std::string ParameterCollection(DefinitionId index);
@@ -40,8 +39,6 @@ std::string RowKey(StreamId stream, const RowId& row);
 std::string DecodeRowKey(std::string_view text);
 // Those from `first` on that begin with `prefix`.
 Document RowKeyRange(std::string_view first, std::string prefix);
-std::string RowKeyPrefix(StreamId stream);
-
 inline std::string ChunkKey(const BucketId& bucket, bool hollow, OpId last_op) {
   return Joined(bucket, static_cast<uint8_t>(hollow), last_op);
 }

@@ -29,12 +29,9 @@ class PostgresSnapshot final : public Snapshot {
     return Records<StreamRecord>({"SELECT record FROM powersync.sakia_streams ORDER BY id"});
   }
 
-  Result<ConfigRecord> Config(StreamId stream, ConfigId config) override {
-    SAKIA_ASSIGN(auto records, Records<ConfigRecord>(Call(
-                                   "SELECT record FROM powersync.sakia_configs WHERE stream = $1 AND id = $2",
-                                   stream, config)));
-    if (records.empty()) return ConfigGone(config);
-    return std::move(records[0]);
+  Result<std::vector<ConfigRecord>> Configs(StreamId stream) override {
+    return Records<ConfigRecord>(
+        Call("SELECT record FROM powersync.sakia_configs WHERE stream = $1 ORDER BY id", stream));
   }
 
   Result<std::vector<TableRecord>> Tables(StreamId stream) override {

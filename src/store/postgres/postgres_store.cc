@@ -30,6 +30,8 @@ constexpr InsertTarget kParameters{"powersync.sakia_parameters", R"(
   INSERT INTO powersync.sakia_parameters
   SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::boolean[], $4::bytea[], $5::bytea[], $6::bytea[]))"};
 
+constexpr const char* kDeleteTable = "DELETE FROM powersync.sakia_tables WHERE stream = $1 AND id = $2";
+
 void AddChunks(const BucketId& bucket, std::span<const Chunk> chunks, Batch& batch) {
   for (const Chunk& chunk : chunks) batch.Add(chunk.after, chunk.last_op, chunk.hollow, bucket, chunk.bytes);
 }
@@ -45,9 +47,7 @@ void AddRecords(const Commit& commit, Transaction& out) {
                     ON CONFLICT (stream, id) DO UPDATE SET record = excluded.record)",
                  stream, table.id, EncodeRecord(table)));
   }
-  for (const TableId table : commit.dropped_tables) {
-    out.Add(Call("DELETE FROM powersync.sakia_tables WHERE stream = $1 AND id = $2", stream, table));
-  }
+  for (const TableId table : commit.dropped_tables) out.Add(Call(kDeleteTable, stream, table));
 }
 
 void AddRows(const Commit& commit, Transaction& out) {
@@ -276,22 +276,48 @@ class PostgresStore final : public Store {
     return rows.affected();
   }
 
-  Result<bool> PurgeStream(StreamId stream) override {
-    SAKIA_ASSIGN(std::vector<Statement> steps, PurgeSteps(stream));
-    for (Statement& step : steps) {
-      SAKIA_ASSIGN(const Rows rows, RunAlone(pool_, std::move(step)));
+  Result<bool> PurgeDefinition(StreamId /*stream*/, DefinitionId definition) override {
+    // Heads go first, which ends all compaction of their buckets. Lookups are spelled as buckets are.
+    for (const char* sql : {
+             R"(DELETE FROM powersync.sakia_heads WHERE ctid = ANY (ARRAY(
+                  SELECT ctid FROM powersync.sakia_heads WHERE bucket BETWEEN $1 AND $2 LIMIT 5000)))",
+             R"(DELETE FROM powersync.sakia_bucket_upkeep WHERE ctid = ANY (ARRAY(
+                  SELECT ctid FROM powersync.sakia_bucket_upkeep WHERE bucket BETWEEN $1 AND $2 LIMIT 5000)))",
+             R"(DELETE FROM powersync.sakia_chunks WHERE ctid = ANY (ARRAY(
+                  SELECT ctid FROM powersync.sakia_chunks WHERE bucket BETWEEN $1 AND $2 LIMIT 1000)))",
+             R"(DELETE FROM powersync.sakia_parameters WHERE ctid = ANY (ARRAY(
+                  SELECT ctid FROM powersync.sakia_parameters WHERE lookup BETWEEN $1 AND $2 LIMIT 5000)))"}) {
+      SAKIA_ASSIGN(const Rows rows,
+                   RunAlone(pool_, Call(sql, FirstBucket(definition), LastBucket(definition))));
       if (rows.affected() != 0) return false;
     }
+    return true;
+  }
+
+  Result<bool> PurgeTable(StreamId stream, TableId table) override {
+    SAKIA_ASSIGN(const Rows rows, RunAlone(pool_, Call(R"(
+      DELETE FROM powersync.sakia_rows WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM powersync.sakia_rows WHERE id >= $1 AND id < $2 LIMIT 5000)))",
+                                                       RowKey(stream, {table}), RowKeyEnd(stream, table))));
+    if (rows.affected() != 0) return false;
+    SAKIA_TRY(RunAlone(pool_, Call(kDeleteTable, stream, table)).status());
+    return true;
+  }
+
+  Status DeleteConfig(StreamId stream, ConfigId config) override {
+    return RunAlone(pool_,
+                    Call("DELETE FROM powersync.sakia_configs WHERE stream = $1 AND id = $2", stream, config))
+        .status();
+  }
+
+  Status DeleteStream(StreamId stream) override {
     Transaction out(pool_);
     for (const char* sql : {"DELETE FROM powersync.sakia_streams WHERE id = $1",
                             "DELETE FROM powersync.sakia_leases WHERE stream = $1",
-                            "DELETE FROM powersync.sakia_stream_upkeep WHERE stream = $1",
-                            "DELETE FROM powersync.sakia_configs WHERE stream = $1",
-                            "DELETE FROM powersync.sakia_tables WHERE stream = $1"}) {
+                            "DELETE FROM powersync.sakia_stream_upkeep WHERE stream = $1"}) {
       out.Add(Call(sql, stream));
     }
-    SAKIA_TRY(out.Commit().status());
-    return true;
+    return out.Commit().status();
   }
 
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {
@@ -344,37 +370,6 @@ class PostgresStore final : public Store {
         position = CASE WHEN $3 > stored.number THEN $2 ELSE stored.position END
       RETURNING number)",
                 request.client.digest, position.bytes, *request.at_least, now);
-  }
-
-  // Each deletes a batch. Heads go first, which ends all compaction of their buckets.
-  Result<std::vector<Statement>> PurgeSteps(StreamId stream) {
-    SAKIA_ASSIGN(
-        const Rows stored,
-        RunAlone(pool_, Call("SELECT record FROM powersync.sakia_configs WHERE stream = $1", stream)));
-    std::vector<ConfigRecord> configs;
-    for (const auto& row : stored) {
-      SAKIA_ASSIGN(configs.emplace_back(), DecodeRecord<ConfigRecord>(row.Bytes(0)));
-    }
-    std::string first_row;
-    AppendVarint(first_row, Number(stream));
-    std::vector<Statement> steps = {Call(R"(DELETE FROM powersync.sakia_heads WHERE ctid = ANY (ARRAY(
-                  SELECT ctid FROM powersync.sakia_heads WHERE stream = $1 LIMIT 5000)))",
-                                         stream),
-                                    Call(R"(DELETE FROM powersync.sakia_parameters WHERE ctid = ANY (ARRAY(
-                  SELECT ctid FROM powersync.sakia_parameters WHERE stream = $1 LIMIT 5000)))",
-                                         stream),
-                                    Call(R"(DELETE FROM powersync.sakia_rows WHERE ctid = ANY (ARRAY(
-                  SELECT ctid FROM powersync.sakia_rows WHERE id >= $1 AND id < $2 LIMIT 5000)))",
-                                         first_row, RowKeyEnd(stream))};
-    for (const DefinitionId definition : DefinitionsOf(configs)) {
-      for (const char* sql : {R"(DELETE FROM powersync.sakia_bucket_upkeep WHERE ctid = ANY (ARRAY(
-                                   SELECT ctid FROM powersync.sakia_bucket_upkeep WHERE bucket BETWEEN $1 AND $2 LIMIT 5000)))",
-                              R"(DELETE FROM powersync.sakia_chunks WHERE ctid = ANY (ARRAY(
-                                   SELECT ctid FROM powersync.sakia_chunks WHERE bucket BETWEEN $1 AND $2 LIMIT 1000)))"}) {
-        steps.push_back(Call(sql, FirstBucket(definition), LastBucket(definition)));
-      }
-    }
-    return steps;
   }
 
   Pool pool_;

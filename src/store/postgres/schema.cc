@@ -112,10 +112,10 @@ Status CheckFormat(Connection& connection) {
 }
 
 // Varints end unambiguously, so no stream's or table's prefix begins another's.
-std::string Prefix(StreamId stream, std::optional<TableId> table) {
+std::string Prefix(StreamId stream, TableId table) {
   std::string prefix;
   AppendVarint(prefix, Number(stream));
-  if (table) AppendVarint(prefix, Number(*table));
+  AppendVarint(prefix, Number(table));
   return prefix;
 }
 
@@ -142,7 +142,7 @@ Status DropSchema(Connection& connection) {
 
 std::string RowKey(StreamId stream, const RowId& row) { return Prefix(stream, row.table).append(row.key); }
 
-std::string RowKeyEnd(StreamId stream, std::optional<TableId> table) {
+std::string RowKeyEnd(StreamId stream, TableId table) {
   std::string end = Prefix(stream, table);
   ++end.back();  // The last byte of a varint is below 0x80.
   return end;

@@ -20,7 +20,7 @@ Status DropSchema(Connection& connection);
 
 // One short column makes a smaller and faster index than three. A table's rows sort by their keys.
 std::string RowKey(StreamId stream, const RowId& row);
-// Above the keys of all rows of the stream, or of one of its tables.
-std::string RowKeyEnd(StreamId stream, std::optional<TableId> table = std::nullopt);
+// Above the keys of all the table's rows.
+std::string RowKeyEnd(StreamId stream, TableId table);
 
 }  // namespace sakia::postgres

@@ -15,10 +15,8 @@ Result<std::vector<StreamRecord>> EmbeddedSnapshot::Streams() {
   return streams;
 }
 
-Result<ConfigRecord> EmbeddedSnapshot::Config(StreamId stream, ConfigId config) {
-  SAKIA_ASSIGN(ConfigRecord record, GetRecord<ConfigRecord>(Key(kConfigs, stream, config)));
-  if (record.id != config) return ConfigGone(config);
-  return record;
+Result<std::vector<ConfigRecord>> EmbeddedSnapshot::Configs(StreamId stream) {
+  return ListRecords<ConfigRecord>(Key(kConfigs, stream));
 }
 
 Result<std::vector<TableRecord>> EmbeddedSnapshot::Tables(StreamId stream) {

@@ -12,7 +12,7 @@ class EmbeddedSnapshot final : public Snapshot {
   explicit EmbeddedSnapshot(Database& database) : view_(database) {}
 
   Result<std::vector<StreamRecord>> Streams() override;
-  Result<ConfigRecord> Config(StreamId stream, ConfigId config) override;
+  Result<std::vector<ConfigRecord>> Configs(StreamId stream) override;
   Result<std::vector<TableRecord>> Tables(StreamId stream) override;
   Result<std::optional<StreamUpkeep>> Upkeep(StreamId stream) override;
   Result<std::vector<std::optional<std::string>>> Rows(StreamId stream, std::span<const RowId> rows,

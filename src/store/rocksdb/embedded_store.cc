@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "store/adapter.h"
 #include "store/rocksdb/embedded_snapshot.h"
 #include "store/rocksdb/folder.h"
+#include "store/rocksdb/purger.h"
 
 namespace sakia {
 namespace embedded {
@@ -218,20 +218,35 @@ class EmbeddedStore final : public Store {
     }
   }
 
-  Result<bool> PurgeStream(StreamId stream) override {
-    const Result<LockedSlot> slot = LockSlot(stream);
-    if (!slot.ok()) return true;
-    SAKIA_CHECK((*slot)->record.retired);
+  Result<bool> PurgeDefinition(StreamId stream, DefinitionId definition) override {
+    const std::scoped_lock lock(upkeep_mutex_);
+    return purger_.Purge(*database_, stream, definition);
+  }
 
+  Result<bool> PurgeTable(StreamId stream, TableId table) override {
+    Mutations out;
+    out.DeletePrefix(Key(kRows, stream, table));
+    out.Delete(Key(kTables, stream, table));
+    SAKIA_TRY(database_->Write(out));
+    return true;
+  }
+
+  Status DeleteConfig(StreamId stream, ConfigId config) override {
+    Mutations out;
+    out.Delete(Key(kConfigs, stream, config));
+    return database_->Write(out);
+  }
+
+  Status DeleteStream(StreamId stream) override {
+    const Result<LockedSlot> slot = LockSlot(stream);
+    if (!slot.ok()) return {};
     const std::scoped_lock lock(upkeep_mutex_);
     Mutations out;
-    SAKIA_ASSIGN(const bool done, AddPurge(stream, out));
+    for (const Space space : {kStreams, kStreamUpkeep}) out.Delete(Key(space, stream));
     SAKIA_TRY(database_->Write(out));
-    if (done) {
-      const std::scoped_lock slots_lock(slots_mutex_);
-      slots_.erase(stream);
-    }
-    return done;
+    const std::scoped_lock slots_lock(slots_mutex_);
+    slots_.erase(stream);
+    return {};
   }
 
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {
@@ -313,36 +328,6 @@ class EmbeddedStore final : public Store {
     return {};
   }
 
-  // Upkeep records go a batch at a time, since each may have a queue entry. All else is a range.
-  Result<bool> AddPurge(StreamId stream, Mutations& out) {
-    EmbeddedSnapshot now(*database_);
-    SAKIA_ASSIGN(const auto configs, now.ListRecords<ConfigRecord>(Key(kConfigs, stream)));
-    const std::set<DefinitionId> definitions = DefinitionsOf(configs);
-
-    size_t count = 0;
-    for (const DefinitionId definition : definitions) {
-      View::Scan& scan = now.view().Seek(Key(kBucketUpkeep, definition));
-      for (; scan.valid(); scan.Next()) {
-        if (++count > kDeleteBatch) return false;
-        ByteReader key = scan.key();
-        const BucketId bucket{definition, ReadDigest(key)};
-        SAKIA_ASSIGN(const BucketUpkeep upkeep, DecodeRecord<BucketUpkeep>(scan.value()));
-        out.Delete(Key(kBucketUpkeep, bucket));
-        if (upkeep.next_check) out.Delete(Key(kQueue, *upkeep.next_check, bucket));
-      }
-      SAKIA_TRY(scan.status());
-    }
-    for (const DefinitionId definition : definitions) {
-      for (const Space space : {kHeads, kChunks, kHollowChunks, kParameters})
-        out.DeletePrefix(Key(space, definition));
-    }
-    for (const Space space :
-         {kStreams, kConfigs, kTables, kStreamUpkeep, kHeadsByOp, kRows, kParametersByOp}) {
-      out.DeletePrefix(Key(space, stream));
-    }
-    return true;
-  }
-
   Result<std::vector<uint64_t>> ApplyWriteCheckpoints(std::span<const WriteCheckpointRequest> requests,
                                                       const Position& position) {
     struct Change {
@@ -389,6 +374,7 @@ class EmbeddedStore final : public Store {
   std::mutex write_checkpoint_mutex_;
   std::mutex slots_mutex_;  // Never held across I/O.
   std::map<StreamId, std::shared_ptr<Slot>> slots_;
+  Purger purger_;  // Under `upkeep_mutex_`.
 };
 
 }  // namespace

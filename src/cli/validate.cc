@@ -1,0 +1,81 @@
+#include "cli/validate.h"
+
+#include <algorithm>
+
+#include "admin/validation.h"
+#include "cli/terminal.h"
+#include "source/postgres/postgres_source.h"
+
+namespace sakia {
+namespace {
+
+class Report {
+ public:
+  void Add(bool fatal, std::string_view problem) {
+    fmt::print("{}: {}\n", fatal ? "error" : "warning", Printable(problem));
+    ++(fatal ? errors_ : warnings_);
+  }
+
+  void Add(std::string_view file, std::string_view text, std::span<const rules::Diagnostic> diagnostics) {
+    int line = 1;
+    for (const auto& [fatal, position, message] : diagnostics) {
+      Add(fatal, fmt::format("{}:{}:{}: {}", file, position.line, position.column, message));
+      for (; line < position.line && text.find('\n') != std::string_view::npos; ++line)
+        text.remove_prefix(text.find('\n') + 1);
+      Quote(text.substr(0, text.find_first_of("\r\n")), position.column);
+    }
+  }
+
+  Status Finish() const {
+    fmt::print("errors: {}, warnings: {}\n", errors_, warnings_);
+    return errors_ == 0 ? Status() : Error(Code::kInvalid, "the config has errors");
+  }
+
+ private:
+  // Messages quote the part of a query that they are about, so a long line can be left out.
+  static void Quote(std::string_view line, int column) {
+    constexpr size_t kLongest = 200;
+    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+    if (line.empty() || line.size() > kLongest) return;
+    std::string shown(line);
+    std::ranges::replace(shown, '\t', ' ');
+    fmt::print("  | {}\n  | {:>{}}\n", Printable(shown), '^', std::max(column, 1));
+  }
+
+  int errors_ = 0;
+  int warnings_ = 0;
+};
+
+}  // namespace
+
+Status RunValidate(const ConfigFlags& flags) {
+  SAKIA_ASSIGN(const Environment environment, LoadEnvironment());
+  std::vector<std::string> warnings;
+  std::vector<std::string> errors;
+  SAKIA_ASSIGN(const ServiceConfig config, ReadConfig(flags, environment, warnings, errors));
+  if (const Status status = RequireSource(config); errors.empty() && !status.ok())
+    errors.emplace_back(status.message());
+  Report report;
+  for (const std::string& error : errors) report.Add(true, error);
+  for (const std::string& warning : warnings) report.Add(false, warning);
+
+  const Result<std::string> text = config.sync_config.Read();
+  if (!text.ok()) {
+    report.Add(!config.deploys_by_api(), text.status().message());
+    return report.Finish();
+  }
+  const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
+  Validation validation;
+  if (errors.empty()) {
+    validation = Validate(*text, *source);
+  } else {
+    rules::Plan::Compile(*text, source->default_schema(), validation.diagnostics);
+  }
+  report.Add(config.sync_config.name, *text, validation.diagnostics);
+  if (const Status status = validation.catalog.status(); !status.ok())
+    report.Add(status.code() == Code::kMisconfigured,
+               status.WithContext("tables and columns were not checked").message());
+  return report.Finish();
+}
+
+}  // namespace sakia
