@@ -191,12 +191,12 @@ test('deploys and kills under a writing source never show a client a state that 
   const server = (await rig.server()).configure(bank.SYNC_CONFIG).start();
   const random = seeded(t.name);
   const clients = await Promise.all(bank.USERS.slice(0, 2).map((sub) => client(server, sub).sync()));
-  const bucketsOf = (/** @type {string} */ stream) => String(clients[0].positions.map(({ name }) => name).filter((name) => name.startsWith(stream)));
+  const buckets = () => String([...new Set(clients[0].positions.map(({ name }) => name.split('[')[0]))].sort());
 
   // Each selects the same rows as before, but is a new definition.
   let config = bank.SYNC_CONFIG;
   for (const [round, table] of ['accounts', 'tallies', 'documents', 'accounts', 'tallies', 'members'].entries()) {
-    const before = bucketsOf('');
+    const before = buckets();
     config = config.replace(new RegExp(`(SELECT \\* FROM ${table})(?: WHERE (.*))?`), (_, select, where) =>
       `${select} WHERE ${where ?? 'true'} AND length(id) != ${100 + round}`);
     server.configure(config).process.signal('SIGHUP');
@@ -204,10 +204,10 @@ test('deploys and kills under a writing source never show a client a state that 
       await sleep(random(300));
       await server.kill();
       server.start();
+      await Promise.all(clients.map((each) => each.connect()));
     }
-    await clients[0].follow(() => bucketsOf('') !== before);
+    await clients[0].until(() => buckets() !== before);
     await server.run('compact');
-    if (clients[1].ended) await clients[1].connect();
   }
   await audit(clients);
   assert.equal((await rig.source.slots()).length, 1);

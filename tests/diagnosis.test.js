@@ -70,10 +70,10 @@ test('explain', async (t) => {
   lookup in public.members by ["ann"]: 1 row
   bucket lists#["home"]: 1 row
 stream todos, with {"list":"home"}: 1 bucket, 2 rows
-  lookup in public.members by ["ann","home"]: 1 row
+  lookup in public.members by ["ann"]: 1 row
   bucket todos#["home"]: 2 rows
 stream todos, with {"list":"work"}: 0 buckets, 0 rows
-  lookup in public.members by ["ann","work"]: 0 rows
+  lookup in public.members by ["ann"]: 1 row
 stream nothing, with {}: the sync config has no such stream
 in all: 2 buckets of 100000 allowed, 3 rows
 `;

@@ -84,7 +84,7 @@ class Generator {
 const syncConfig = (queries) => JSON.stringify({
   config: { edition: 3 },
   streams: Object.fromEntries([
-    ['version', { auto_subscribe: true, query: `SELECT '${queries.at(-1)?.name}' AS id FROM version` }],
+    ['version', { auto_subscribe: true, query: `SELECT '${queries.at(-1)?.name}' AS id, n FROM version` }],
     ...queries.map(({ name, sql }) => [name, { auto_subscribe: true, query: `SELECT ${name}.* FROM ${sql}` }]),
   ]),
 });
@@ -95,7 +95,7 @@ for (let round = 0; round < SERVERS; round++) {
     const generator = new Generator(seeded(t.name));
     let queries = Array.from({ length: STREAMS }, () => generator.query());
     const rig = await Rig.create(t);
-    const server = await rig.serve(`CREATE TABLE version AS SELECT 1;
+    const server = await rig.serve(`CREATE TABLE version AS SELECT 1 AS n;
       ${TABLES.map((table) => `CREATE TABLE ${table} (id int PRIMARY KEY, a int, b int, c int);`).join('')}
       ${generator.changes(60)}`, syncConfig(queries));
     const source = rig.use(new Session(rig.source.uri));
@@ -118,6 +118,7 @@ for (let round = 0; round < SERVERS; round++) {
         const given = { auth: client.claims, connection: client.options.parameters };
         const expected = await source.sql(queries
           .map(({ name, sql }) => `SELECT '${name} ' || ${name}.id || ' ' || row_to_json(${name}) FROM ${sql};`).join('\n')
+          .replaceAll('!=', 'IS DISTINCT FROM') // As edition 3 has it.
           .replace(/(\w+)\.parameter\('(\w)'\)/g, (_, part, key) => `${Reflect.get(given, part)[key] ?? 'NULL'}::int`));
         assertRows(client.rows.filter((row) => !row.startsWith('version')), expected,
           `step ${step}, ${JSON.stringify(given)}, ${JSON.stringify(queries, null, 1)}`);

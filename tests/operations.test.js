@@ -1,7 +1,6 @@
 // Outages, schema changes and mistakes in the set-up. None may lose data or need a restart once its cause is gone.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js';
 import { Session, ThrowawayCluster } from './lib/postgres.js';
@@ -46,9 +45,11 @@ test('rows of a new partition arrive with their transaction', async (t) => {
   const server = await rig.serve(`${SCHEMA} CREATE TABLE events (id int PRIMARY KEY) PARTITION BY LIST (id);`,
     `${SYNC_CONFIG}  events: {auto_subscribe: true, query: SELECT * FROM events}`);
   const ann = await rig.client(server, { claims: ANN }).sync();
+  const before = ann.checkpoints;
   await rig.source.sql(`CREATE TABLE first PARTITION OF events DEFAULT;
     BEGIN; INSERT INTO events VALUES (1); ${renameHome('Together')} COMMIT`);
-  await ann.until(() => listNames(ann).includes('Together'));
+  await ann.until(() => ann.checkpoints > before);
+  assert.deepEqual(listNames(ann), ['Together']);
   assert.deepEqual(ann.table('events'), [{ id: 1 }]);
 });
 
@@ -57,28 +58,32 @@ test('a promoted server that has the slot is followed, unless it lacks changes t
   const rig = await Rig.create(t, cluster);
   const server = await rig.serve(SCHEMA, SYNC_CONFIG);
   const ann = await rig.client(server, { claims: ANN }).sync();
-  const slots = await rig.source.slots();
-  /** @param {string[]} command Run while all is stopped. */
-  async function promote(...command) {
+  /** @param {string} script Runs on the data folder, $0, while all is stopped. */
+  async function restartAfter(script) {
     await server.stop();
     await cluster.stop();
-    execFileSync(command[0], command.slice(1));
-    fs.writeFileSync(`${cluster.data}/standby.signal`, '', { mode: 0o644 });
+    execFileSync('sh', ['-ec', script, cluster.data]);
     await cluster.start();
-    // Takes the new timeline past all that the old one had.
-    await cluster.sql("SELECT pg_promote(); SELECT pg_logical_emit_message(true, 'filler', repeat('x', 1000000))");
+    if ((await cluster.sql('SELECT pg_promote() WHERE pg_is_in_recovery()')).length > 0) {
+      // Takes the new timeline past all that the old one had.
+      await cluster.sql("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 1000000))");
+    }
     server.start();
     await ann.connect();
   }
+  const STANDBY = 'cp -p "$0/PG_VERSION" "$0/standby.signal"';
 
-  await promote('cp', '-a', cluster.data, `${cluster.data}.old`);
-  await assertLive(rig, ann, 'Followed');
-  assert.deepEqual(await rig.source.slots(), slots);
-
-  await promote('sh', '-c', 'rm -r "$0" && mv "$0.old" "$0" && touch "$0/pg_wal/00000002.history"', cluster.data);
+  await restartAfter('cp -a "$0" "$0.old"');
+  await assertLive(rig, ann, 'Undone');
+  await restartAfter(`rm -r "$0"; mv "$0.old" "$0"; ${STANDBY}`);
   await ann.follow(() => listNames(ann).includes('Home'));
   assert.match(server.log, /undone changes/);
   await oneActiveSlot(rig);
+
+  const slots = await rig.source.slots();
+  await restartAfter(STANDBY);
+  await assertLive(rig, ann, 'Followed');
+  assert.deepEqual(await rig.source.slots(), slots);
 });
 
 test('an invalid sync config is refused, and loses nothing', async (t) => {

@@ -39,7 +39,7 @@ client_auth:
     keys:
       - {kty: oct, alg: HS256, kid: dev, k: c2VjcmV0}
 api:
-  tokens: [!env PS_UNUSED]
+  tokens: [admin]
   parameters: {max_concurrent_connections: 5, max_buckets_per_connection: 6, max_parameter_query_results: 7,
                checkpoint_request_retention_minutes: 8}
 system: {logging: {level: warn, format: json}}

@@ -47,8 +47,9 @@ class Auditor final : public StoreListener {
   void OnReconnect() override {}
 
   void OnCommit(const Commit& /*commit*/) override {
-    source_.Release(4);
     const StreamRecord stream = Must(ReadStream(store_, stream_));
+    // The first copy must leave most of the transactions for later.
+    if (stream.active || ++early_commits_ <= 10) source_.Release(3);
     if (!stream.active) return;
     EXPECT_GE(stream.checkpoint.op, last_.op);
     EXPECT_GE(stream.checkpoint.position, last_.position);
@@ -78,6 +79,7 @@ class Auditor final : public StoreListener {
   FakeSource& source_;
   Checkpoint last_;
   int checkpoints_ = 0;
+  int early_commits_ = 0;
   std::stop_source done_;
 };
 
@@ -115,7 +117,7 @@ TEST_P(JobTest, EveryCheckpointIsAStateThatTheSourceHadWhereverTheJobCrashes) {
       ASSERT_OK(CleanUp(*owner.store, {}, [] { return Status(); }, stats));
       const bool may_deploy =
           !Must(ReadStream(*owner.store, stream)).building && !auditor.done().stop_requested();
-      if (may_deploy && random() % 2 == 0) {
+      if (may_deploy && (revision == 0 || random() % 2 == 0)) {
         ASSERT_EQ(Must(Deploy(*owner.store, source, Config(++revision))).id, stream);
       }
     }

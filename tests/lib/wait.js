@@ -1,7 +1,7 @@
 // Waiting for a condition, with a deadline that only a hang should reach.
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export const PATIENCE_SECONDS = 120;
+export const PATIENCE_SECONDS = Number(process.env.SAKIA_TEST_PATIENCE ?? 120);
 
 /**
  * Polls until `check` returns something truthy, and returns that. An error that it throws ends the wait.
