@@ -1,6 +1,7 @@
 #include "compact/compactor.h"
 
 #include <algorithm>
+#include <future>
 
 #include "base/log.h"
 #include "compact/bucket_queue.h"
@@ -14,6 +15,24 @@ using namespace std::chrono_literals;
 using Stopwatch = std::chrono::steady_clock;
 
 Status Stopped() { return Error(Code::kCancelled, "compaction was stopped"); }
+
+// Shares the queue with a second thread, as it would with another process.
+Status DrainInPair(Store& store, const CompactionTarget& target, const BucketOptions& options,
+                   const Pace& pace, BucketStats& stats) {
+  const auto drain = [&](const Pace& own_pace, BucketStats& own_stats) {
+    return BucketQueue(store, target, options, own_pace, own_stats).Drain(BucketQueue::Take::kUnleased);
+  };
+  std::atomic<bool> failed = false;
+  BucketStats other_stats;
+  std::future<Status> other = std::async(
+      std::launch::async, [&] { return drain([&] { return failed ? Stopped() : Status(); }, other_stats); });
+  Status status = drain(pace, stats);
+  while (status.ok() && other.wait_for(100ms) != std::future_status::ready) status = pace();
+  failed = !status.ok();
+  const Status other_status = other.get();
+  stats += other_stats;
+  return status.ok() ? other_status : status;
+}
 
 std::string Size(uint64_t bytes) {
   constexpr double kKiB = 1024;
@@ -74,7 +93,9 @@ Status Compactor::CompactBuckets(const Target& target, const Pace& pace, BucketS
 
   SAKIA_TRY(queue.Discover());
   if (mode_ == Mode::kContinuous) return queue.Drain(Take::kDue);
-  SAKIA_TRY(queue.Drain(Take::kUnleased));
+  // Two would only get in each other's way over a few buckets.
+  SAKIA_TRY(stats.buckets_seen > 8 * options.lease_batch ? DrainInPair(store_, *target, options, pace, stats)
+                                                         : queue.Drain(Take::kUnleased));
   return queue.Drain(Take::kAll);
 }
 

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <concepts>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -136,8 +137,8 @@ class Connection {
   Result<std::vector<Rows>> Run(std::span<const Statement> statements);
   // Ends the open transaction without waiting.
   void Rollback();
-  // Runs `sql`, a COPY FROM STDIN, on `pieces`.
-  Status CopyIn(const std::string& sql, std::span<const std::string_view> pieces);
+  // Runs `sql`, a COPY FROM STDIN, on what `next` gives until that is empty.
+  Status CopyIn(const std::string& sql, const std::function<std::string_view()>& next);
 
   // The payloads of the notifications that have been received.
   std::vector<std::string> TakeNotifications();

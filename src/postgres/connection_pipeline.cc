@@ -76,15 +76,12 @@ Status Connection::FinishRollback() {
   return NextResult().status();
 }
 
-Status Connection::CopyIn(const std::string& sql, std::span<const std::string_view> pieces) {
-  constexpr size_t kMessageBytes = size_t{256} << 10;
+Status Connection::CopyIn(const std::string& sql, const std::function<std::string_view()>& next) {
   failed_ = true;
   SAKIA_TRY(Execute(sql));
-  for (const std::string_view piece : pieces) {
-    for (size_t at = 0; at < piece.size(); at += kMessageBytes) {
-      SAKIA_TRY(SendMessage(piece.substr(at, kMessageBytes)));
-      SAKIA_TRY(Flush());
-    }
+  for (std::string_view piece; !(piece = next()).empty();) {
+    SAKIA_TRY(SendMessage(piece));
+    SAKIA_TRY(Flush());
   }
   if (PQputCopyEnd(connection_.get(), nullptr) != 1) return Broken();
   SAKIA_TRY(Flush());

@@ -50,6 +50,29 @@ std::vector<const Item*> Sorted(std::span<const Item> items, Key Item::* key) {
   return sorted;
 }
 
+// As Sorted. The start of each key is compared in place, which saves most of the cache misses.
+inline std::vector<const Commit::RowWrite*> SortedRows(const Commit& commit) {
+  struct Entry {
+    TableId table;
+    uint64_t start;
+    const Commit::RowWrite* row;
+  };
+  std::vector<Entry> entries;
+  entries.reserve(commit.rows.size());
+  for (const Commit::RowWrite& row : commit.rows) {
+    std::array<char, sizeof(uint64_t)> padded{};
+    row.id.key.copy(padded.data(), padded.size());
+    entries.push_back({row.id.table, ByteReader({padded.data(), padded.size()}).Fixed<uint64_t>(), &row});
+  }
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+    return std::tie(a.table, a.start, a.row->id.key) < std::tie(b.table, b.start, b.row->id.key);
+  });
+  std::vector<const Commit::RowWrite*> sorted;
+  sorted.reserve(entries.size());
+  for (const Entry& entry : entries) sorted.push_back(entry.row);
+  return sorted;
+}
+
 inline std::vector<ClientId> ClientsOf(std::span<const WriteCheckpointRequest> requests) {
   std::vector<ClientId> clients;
   clients.reserve(requests.size());

@@ -41,11 +41,13 @@ class FakeSource::Reader final : public LogReader {
     const std::scoped_lock lock(source_.mutex_);
     source_.Churn();
     // Even when a restart is about to replay a transaction that is half stored.
-    if (std::exchange(just_opened_, false)) batch.events.push_back({.kind = Kind::kIdle, .position = At(2 * transaction_)});
+    if (std::exchange(just_opened_, false))
+      batch.events.push_back({.kind = Kind::kIdle, .position = At(2 * transaction_)});
     for (size_t count = source_.random_() % 20; count > 0 && transaction_ < source_.log_.size(); --count) {
       const std::vector<Change>& changes = source_.log_[transaction_];
       if (step_ == 0) {
-        batch.events.push_back({.kind = Kind::kBegin, .position = At(2 * transaction_), .transaction = transaction_});
+        batch.events.push_back(
+            {.kind = Kind::kBegin, .position = At(2 * transaction_), .transaction = transaction_});
       } else if (step_ <= changes.size()) {
         batch.events.push_back(Decode(changes[step_ - 1], batch.arena));
       } else {

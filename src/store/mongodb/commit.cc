@@ -64,7 +64,7 @@ void AddRecords(const Commit& commit, std::vector<Writes>& out) {
 void AddRows(const Commit& commit, std::vector<Writes>& out) {
   Saves saves(kRows, commit.rows.size());
   Writes deletes(Kind::kDelete, kRows);
-  for (const Commit::RowWrite* row : Sorted(std::span(commit.rows), &Commit::RowWrite::id)) {
+  for (const Commit::RowWrite* row : SortedRows(commit)) {
     const std::string key = RowKey(commit.stream.id, row->id);
     if (row->state.empty()) {
       deletes.Add(Delete(Document("_id", Text{key})));

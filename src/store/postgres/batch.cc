@@ -1,7 +1,5 @@
 #include "store/postgres/batch.h"
 
-#include <array>
-
 namespace sakia::postgres {
 
 Statement Batch::AsArrays(Statement statement) const {
@@ -19,12 +17,6 @@ Statement Batch::AsArrays(Statement statement) const {
     }
   }
   return statement;
-}
-
-Status Batch::CopyTo(Connection& connection, std::string_view table) const {
-  using namespace std::string_view_literals;
-  const std::array pieces = {"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"sv, std::string_view(bytes_), "\377\377"sv};
-  return connection.CopyIn(fmt::format("COPY {} FROM STDIN (FORMAT binary)", table), pieces);
 }
 
 }  // namespace sakia::postgres

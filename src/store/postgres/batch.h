@@ -43,7 +43,12 @@ class Batch {
 
   // `statement` with an array parameter added for each column. Requires: not empty.
   Statement AsArrays(Statement statement) const;
-  Status CopyTo(Connection& connection, std::string_view table) const;
+  // The records as COPY takes them.
+  std::string_view bytes() const { return bytes_; }
+  void Clear() {
+    size_ = 0;
+    bytes_.clear();
+  }
 
  private:
   template <typename T>
@@ -65,7 +70,7 @@ class Batch {
 
   std::vector<uint32_t> types_;
   size_t size_ = 0;
-  std::string bytes_;  // As COPY takes them.
+  std::string bytes_;
   std::string field_;
 };
 

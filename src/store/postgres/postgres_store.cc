@@ -32,8 +32,13 @@ constexpr InsertTarget kParameters{"powersync.sakia_parameters", R"(
 
 constexpr const char* kDeleteTable = "DELETE FROM powersync.sakia_tables WHERE stream = $1 AND id = $2";
 
-void AddChunks(const BucketId& bucket, std::span<const Chunk> chunks, Batch& batch) {
-  for (const Chunk& chunk : chunks) batch.Add(chunk.after, chunk.last_op, chunk.hollow, bucket, chunk.bytes);
+using BucketChunks = std::vector<std::pair<const BucketId*, const Chunk*>>;
+
+void InsertChunks(BucketChunks chunks, Transaction& out) {
+  out.Insert(kChunks, std::move(chunks), [](const auto& item, Batch& batch) {
+    const auto [bucket, chunk] = item;
+    batch.Add(chunk->after, chunk->last_op, chunk->hollow, *bucket, chunk->bytes);
+  });
 }
 
 void AddRecords(const Commit& commit, Transaction& out) {
@@ -51,47 +56,57 @@ void AddRecords(const Commit& commit, Transaction& out) {
 }
 
 void AddRows(const Commit& commit, Transaction& out) {
-  Batch added;
+  const auto encode = [&commit](const Commit::RowWrite* row, Batch& batch) {
+    batch.Add(RowKey(commit.stream.id, row->id), row->state);
+  };
+  std::vector<const Commit::RowWrite*> added;
   Batch changed;
   Batch deleted;
-  for (const Commit::RowWrite* row : Sorted(std::span(commit.rows), &Commit::RowWrite::id)) {
-    const std::string key = RowKey(commit.stream.id, row->id);
+  for (const Commit::RowWrite* row : SortedRows(commit)) {
     if (row->state.empty()) {
-      deleted.Add(key);
+      deleted.Add(RowKey(commit.stream.id, row->id));
+    } else if (row->is_new) {
+      added.push_back(row);
     } else {
-      (row->is_new ? added : changed).Add(key, row->state);
+      encode(row, changed);
     }
   }
   out.Add({"DELETE FROM powersync.sakia_rows WHERE id = ANY ($1::bytea[])"}, deleted);
-  out.Add({R"(INSERT INTO powersync.sakia_rows SELECT * FROM unnest($1::bytea[], $2::bytea[])
-              ON CONFLICT (id) DO UPDATE SET state = excluded.state)"},
+  out.Add({R"(UPDATE powersync.sakia_rows stored SET state = new.state
+              FROM unnest($1::bytea[], $2::bytea[]) new (id, state) WHERE stored.id = new.id)"},
           changed);
-  out.Insert(kRows, std::move(added));
+  out.Insert(kRows, std::move(added), encode);
 }
 
 void AddAppends(const Commit& commit, Transaction& out) {
-  Batch added;
+  const auto encode = [&commit](const Commit::Append* append, Batch& batch) {
+    batch.Add(commit.stream.id, append->head.last_op, append->bucket, EncodeRecord(append->head));
+  };
+  std::vector<const Commit::Append*> added;
   Batch changed;
-  Batch chunks;
+  BucketChunks chunks;
   for (const Commit::Append* append : Sorted(std::span(commit.buckets), &Commit::Append::bucket)) {
-    Batch& heads = append->chunks.front().after == kNoOp ? added : changed;
-    heads.Add(commit.stream.id, append->head.last_op, append->bucket, EncodeRecord(append->head));
-    AddChunks(append->bucket, append->chunks, chunks);
+    if (append->chunks.front().after == kNoOp) {
+      added.push_back(append);
+    } else {
+      encode(append, changed);
+    }
+    for (const Chunk& chunk : append->chunks) chunks.emplace_back(&append->bucket, &chunk);
   }
-  out.Add(
-      {R"(INSERT INTO powersync.sakia_heads SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[])
-              ON CONFLICT (bucket) DO UPDATE SET last_op = excluded.last_op, record = excluded.record)"},
-      changed);
-  out.Insert(kHeads, std::move(added));
-  out.Insert(kChunks, std::move(chunks));
+  out.Add({R"(UPDATE powersync.sakia_heads stored SET last_op = new.last_op, record = new.record
+              FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[]) new (stream, last_op, bucket, record)
+              WHERE stored.bucket = new.bucket)"},
+          changed);
+  out.Insert(kHeads, std::move(added), encode);
+  InsertChunks(std::move(chunks), out);
 }
 
 void AddParameters(const Commit& commit, Transaction& out) {
-  Batch batch;
-  for (const auto& [id, values, supersedes] : commit.parameters) {
-    batch.Add(commit.stream.id, id.op, supersedes, id.lookup, id.row, values);
-  }
-  out.Insert(kParameters, std::move(batch));
+  out.Insert(kParameters, Sorted(std::span(commit.parameters), &ParameterEntry::id),
+             [&commit](const ParameterEntry* entry, Batch& batch) {
+               batch.Add(commit.stream.id, entry->id.op, entry->supersedes, entry->id.lookup, entry->id.row,
+                         entry->values);
+             });
 }
 
 class PostgresStore final : public Store {
@@ -230,7 +245,7 @@ class PostgresStore final : public Store {
     SAKIA_ASSIGN(const std::vector<Rows> results, out.Send());
 
     Batch ranges;
-    Batch chunks;
+    BucketChunks chunks;
     for (const auto& row : results[0]) {
       const auto bucket = ReadId<BucketId>(row.Bytes(0));
       const BucketEdit* edit = *std::ranges::lower_bound(sorted, bucket, {}, &BucketEdit::bucket);
@@ -238,7 +253,7 @@ class PostgresStore final : public Store {
       for (const BucketEdit::Replacement& replacement : edit->replacements) {
         for (const bool hollow : {false, true})
           ranges.Add(bucket, hollow, replacement.after, replacement.through);
-        AddChunks(bucket, replacement.chunks, chunks);
+        for (const Chunk& chunk : replacement.chunks) chunks.emplace_back(&edit->bucket, &chunk);
       }
     }
     out.Add({R"(
@@ -247,7 +262,7 @@ class PostgresStore final : public Store {
           LATERAL (SELECT ctid FROM powersync.sakia_chunks c WHERE c.bucket = r.bucket AND c.hollow = r.hollow
                    AND c.last_op > r.after_op AND c.last_op <= r.through OFFSET 0) c)))"},
             ranges);
-    out.Insert(kChunks, std::move(chunks));
+    InsertChunks(std::move(chunks), out);
     SAKIA_TRY(out.Commit().status());
     return applied;
   }

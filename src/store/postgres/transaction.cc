@@ -8,14 +8,31 @@ void Transaction::Add(Statement statement, const Batch& arrays) {
   if (!arrays.empty()) Add(arrays.AsArrays(std::move(statement)));
 }
 
-void Transaction::Insert(const InsertTarget& target, Batch batch) {
+void Transaction::Insert(Insertion insertion) {
   // COPY is cheaper for each record, but cannot join a pipeline.
   constexpr size_t kCopyFrom = 1000;
-  if (batch.size() < kCopyFrom) {
-    Add({target.from_arrays}, batch);
-  } else {
-    copies_.emplace_back(target.table, std::move(batch));
+  if (insertion.count >= kCopyFrom) {
+    copies_.push_back(std::move(insertion));
+    return;
   }
+  Batch batch;
+  for (size_t i = 0; i < insertion.count; ++i) insertion.encode(i, batch);
+  Add({insertion.target.from_arrays}, batch);
+}
+
+Status Transaction::Copy(const Insertion& insertion) {
+  using namespace std::string_view_literals;
+  constexpr size_t kPartBytes = size_t{128} << 10;
+  std::string_view header = "PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0"sv;
+  std::string_view trailer = "\377\377"sv;
+  Batch part;
+  size_t done = 0;
+  return connection_->CopyIn(fmt::format("COPY {} FROM STDIN (FORMAT binary)", insertion.target.table), [&] {
+    if (!header.empty()) return std::exchange(header, {});
+    for (part.Clear(); done < insertion.count && part.bytes().size() < kPartBytes;)
+      insertion.encode(done++, part);
+    return part.empty() ? std::exchange(trailer, {}) : part.bytes();
+  });
 }
 
 Result<std::vector<Rows>> Transaction::Run() {
@@ -34,7 +51,7 @@ Result<std::vector<Rows>> Transaction::Send() {
   if (begins) statements_.insert(statements_.begin(), {"BEGIN"});
   SAKIA_ASSIGN(std::vector<Rows> results, Run());
   if (begins) results.erase(results.begin());
-  for (const auto& [table, batch] : std::exchange(copies_, {})) SAKIA_TRY(batch.CopyTo(*connection_, table));
+  for (const Insertion& insertion : std::exchange(copies_, {})) SAKIA_TRY(Copy(insertion));
   return results;
 }
 

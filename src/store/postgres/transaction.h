@@ -1,6 +1,7 @@
 // Gathers the statements of one write, and sends them in as few round trips as it can.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "postgres/pool.h"
@@ -22,8 +23,14 @@ class Transaction {
   void Add(Statement statement) { statements_.push_back(std::move(statement)); }
   // Does nothing for an empty batch.
   void Add(Statement statement, const Batch& arrays);
-  // Large batches go by COPY, after all statements.
-  void Insert(const InsertTarget& target, Batch batch);
+  // `encode(item, batch)` adds an item's record. Many go by COPY, after all statements, and are only then
+  // encoded, a part at a time, while Postgres works on the last.
+  template <typename Item, typename Encode>
+  void Insert(const InsertTarget& target, std::vector<Item> items, Encode encode) {
+    const size_t count = items.size();
+    Insert({target, count,
+            [items = std::move(items), encode](size_t i, Batch& batch) { encode(items[i], batch); }});
+  }
 
   // Runs what has been added, and keeps the transaction open. Gives the rows of each statement.
   Result<std::vector<Rows>> Send();
@@ -31,13 +38,21 @@ class Transaction {
   Result<std::vector<Rows>> Commit();
 
  private:
+  struct Insertion {
+    InsertTarget target;
+    size_t count = 0;
+    std::function<void(size_t, Batch&)> encode;
+  };
+
+  void Insert(Insertion insertion);
+  Status Copy(const Insertion& insertion);
   Result<std::vector<Rows>> Run();
 
   Pool& pool_;
   Pool::Lease connection_;
   bool open_ = false;
   std::vector<Statement> statements_;
-  std::vector<std::pair<std::string_view, Batch>> copies_;
+  std::vector<Insertion> copies_;
 };
 
 // One statement, as a transaction of its own.
