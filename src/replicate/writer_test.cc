@@ -140,6 +140,26 @@ TEST_P(WriterTest, ASmallCommitIsOneWriteAndEmitsOnlyWhatDiffers) {
   EXPECT_EQ(AllParameters(store_, history.stream()).size(), 1U);
 }
 
+// If this fails, stored data would no longer open: raise the format and migrate.
+TEST(StoredFormat, RowStates) {
+  Arena arena;
+  const std::array<std::string, 1> columns = {"c"};
+  const std::array values = {Value::Blob("v")};
+  Placement placement{DefinitionId{1}, {2, 3}, false, "t", "00112233-4455-6677-8899-aabbccddeeff",
+                      {4, 5},          OpId{6}};
+  const std::string_view key = StoredRowKey(placement.id, arena);
+  std::string state;
+  EncodeRowState(key, {7, 8, KeepValues(columns, values, Keep::kAll, arena), {&placement, 1}}, state);
+  EXPECT_EQ(Hex(key), "ff00112233445566778899aabbccddeeff");
+  EXPECT_EQ(Hex(state),
+            "0708050163010176"
+            "0000000000000001"
+            "010174"
+            "00000000000000020000000000000003"
+            "00000000000000040000000000000005"
+            "06");
+}
+
 TEST(RowKey, OnlyWhatReadsBackTheSameIsPacked) {
   Arena arena;
   UuidText text;

@@ -5,5 +5,5 @@ add_subdirectory(postgres)
 add_subdirectory(rocksdb)
 
 sakia_test(store
-  SOURCES chunk_test.cc contract_test.cc rocksdb/embedded_store_test.cc shared_store_test.cc
+  SOURCES chunk_test.cc contract_test.cc format_test.cc rocksdb/embedded_store_test.cc shared_store_test.cc
   LIBRARIES sakia_testing)
