@@ -131,9 +131,9 @@ Result<Json> Json::Parse(std::string_view text) {
 
 const Json* Json::Find(std::string_view name) const {
   if (kind != Kind::kObject) return nullptr;
-  const auto found = std::find_if(children.rbegin(), children.rend(),
-                                  [&](const Json& member) { return member.key == name; });
-  return found == children.rend() ? nullptr : &*found;
+  const auto found = std::ranges::find(children.rbegin(), children.rend(), name, &Json::key);
+});
+return found == children.rend() ? nullptr : &*found;
 }
 
 std::optional<int64_t> Json::AsInteger() const {

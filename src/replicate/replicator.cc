@@ -21,8 +21,9 @@ constexpr Duration kSurveyInterval = 1s;
 
 // The last that has a config, or null.
 const StreamRecord* NewestStream(std::span<const StreamRecord> streams) {
-  const auto found = std::find_if(streams.rbegin(), streams.rend(),
-                                  [](const auto& stream) { return stream.newest_config().has_value(); });
+  const auto found = std::ranges::find_if(streams.rbegin(), streams.rend(), [](const auto& stream) {
+    return stream.newest_config().has_value();
+  });
   return found == streams.rend() ? nullptr : &*found;
 }
 

@@ -86,8 +86,8 @@ struct StreamRecord {
 
 // The one of `streams`, which ascend, that clients are served from. Null if there is none.
 inline const StreamRecord* ServingStream(std::span<const StreamRecord> streams) {
-  const auto found = std::find_if(streams.rbegin(), streams.rend(),
-                                  [](const auto& stream) { return stream.active.has_value(); });
+  const auto found = std::ranges::find_if(streams.rbegin(), streams.rend(),
+                                          [](const auto& stream) { return stream.active.has_value(); });
   return found == streams.rend() ? nullptr : &*found;
 }
 

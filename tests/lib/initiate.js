@@ -3,7 +3,8 @@ import { MongoClient } from 'mongodb';
 import { eventually } from './wait.js';
 
 const hosts = process.argv.slice(2);
-await using client = new MongoClient(`mongodb://${hosts[0]}/?directConnection=true`);
+await using cleanUp = new AsyncDisposableStack();
+const client = cleanUp.adopt(new MongoClient(`mongodb://${hosts[0]}/?directConnection=true`), (it) => it.close());
 const admin = client.db('admin');
 const members = hosts.map((host, _id) => ({ _id, host }));
 await admin.command({ replSetInitiate: { _id: 'rs0', members, settings: { electionTimeoutMillis: 3000 } } });

@@ -31,8 +31,8 @@ export class ReplicaSet {
    * @param {(db: import('mongodb').Db) => Promise<T>} work
    */
   async use(database, work) {
-    await using client = new MongoClient(this.uri);
-    return await work(client.db(database));
+    const client = new MongoClient(this.uri);
+    return work(client.db(database)).finally(() => client.close());
   }
 }
 
