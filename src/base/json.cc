@@ -132,8 +132,7 @@ Result<Json> Json::Parse(std::string_view text) {
 const Json* Json::Find(std::string_view name) const {
   if (kind != Kind::kObject) return nullptr;
   const auto found = std::ranges::find(children.rbegin(), children.rend(), name, &Json::key);
-});
-return found == children.rend() ? nullptr : &*found;
+  return found == children.rend() ? nullptr : &*found;
 }
 
 std::optional<int64_t> Json::AsInteger() const {

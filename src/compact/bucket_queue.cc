@@ -223,6 +223,7 @@ Result<bool> BucketQueue::Save(std::vector<PlannedEdit>& edits) {
   std::vector<bool> applied = {true};
   if (!edits.empty()) {
     std::vector<BucketEdit> writes;
+    writes.reserve(edits.size());
     for (PlannedEdit& planned : edits) writes.push_back(std::move(planned.edit));
     SAKIA_ASSIGN(applied, store_.EditBuckets(writes));
   }

@@ -32,7 +32,7 @@ Feed& Backfiller::AddFeed(TableRecord record) {
   const SourceTableId table{record.source_id};
   return feeds_
       .emplace(std::piecewise_construct, std::tuple(table),
-               std::forward_as_tuple(context_.deployment, writer_, std::move(record)))
+               std::make_tuple(std::cref(context_.deployment), std::ref(writer_), std::move(record)))
       ->second;
 }
 

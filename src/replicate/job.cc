@@ -65,7 +65,7 @@ Status NoteIdentity(SourceSession& session, StreamRecord& stream) {
 }
 
 Status Replicate(Store& store, Source& source, const Fence& fence, const JobOptions& options,
-                 const Clock& clock, std::stop_source stop) {
+                 const Clock& clock, std::stop_source& stop) {
   SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
   if (!stream.newest_config()) return Error(Code::kFenced, "stream {} has been given up", Number(stream.id));
 

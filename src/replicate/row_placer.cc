@@ -42,7 +42,8 @@ void RowPlacer::Report(const Row& row, const Status& failure) {
   constexpr uint64_t kAlwaysReported = 10;
   constexpr size_t kMaxKeyShown = 100;
   // A fault in every row of a large table must not flood the log.
-  if (++failures_ > kAlwaysReported && !std::has_single_bit(failures_)) return;
+  ++failures_;
+  if (failures_ > kAlwaysReported && !std::has_single_bit(failures_)) return;
   LogWarning("a query leaves out the row {} of {}.{} ({} so far): {}",
              table_->keyed ? row.key.substr(0, kMaxKeyShown) : "without a key", table_->name.schema,
              table_->name.name, failures_, failure.message());

@@ -167,6 +167,7 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
 
   // A counting sort groups the ops by bucket and keeps them in id order.
   std::vector<size_t> next_place;
+  next_place.reserve(buckets_.size());
   size_t total = 0;
   for (const PendingBucket& bucket : buckets_) next_place.push_back(std::exchange(total, total + bucket.ops));
   std::vector<const Op*> grouped(ops_.size());

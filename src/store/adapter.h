@@ -46,7 +46,9 @@ std::vector<const Item*> Sorted(std::span<const Item> items, Key Item::* key) {
   std::vector<const Item*> sorted;
   sorted.reserve(items.size());
   for (const Item& item : items) sorted.push_back(&item);
-  std::ranges::stable_sort(sorted, {}, [&](const Item* item) -> const Key& { return item->*key; });
+  // Equal keys stay in their order.
+  std::ranges::sort(
+      sorted, [&](const Item* a, const Item* b) { return std::tie(a->*key, a) < std::tie(b->*key, b); });
   return sorted;
 }
 

@@ -141,7 +141,7 @@ TEST_P(StoreContract, ALargeCommitIsFencedAndReadsBackLikeASmallOne) {
   commit.stream.id = stream_;
   ASSERT_OK(store_.Write(successor, commit));
   std::vector<RowId> rows;
-  for (const Commit::RowWrite& row : commit.rows) rows.push_back(row.id);
+  std::ranges::transform(commit.rows, std::back_inserter(rows), &Commit::RowWrite::id);
   EXPECT_THAT(Must(Read()->Rows(stream_, rows, SIZE_MAX)), ::testing::ElementsAreArray(keys));
   EXPECT_EQ(Lookup(9999).size(), keys.size());
   EXPECT_TRUE(AllParameters(store_, stream_).front().supersedes);

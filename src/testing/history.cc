@@ -54,6 +54,7 @@ History::~History() = default;
 
 std::vector<OpId> History::checkpoints() const {
   std::vector<OpId> ops;
+  ops.reserve(committed_.size());
   for (const auto& [op, tables] : committed_) ops.push_back(op);
   return ops;
 }

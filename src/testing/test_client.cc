@@ -27,7 +27,7 @@ void TestClient::Connect(Hub& hub) {
 
 bool TestClient::Pull() {
   const bool woken = woken_.exchange(false);
-  if (step_ != Session::Step::kMore && !(step_ == Session::Step::kIdle && woken)) return false;
+  if (step_ != Session::Step::kMore && (step_ != Session::Step::kIdle || !woken)) return false;
   std::vector<Line> lines;
   step_ = Must(session_->Next(lines));
   for (const Line& line : lines) {

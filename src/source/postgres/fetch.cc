@@ -73,7 +73,7 @@ Status FetchRows(const TableAccess& access, std::span<const std::string_view> ke
   SAKIA_CHECK(access.table().keyed);
   std::vector<std::string_view> sorted(keys.begin(), keys.end());
   std::ranges::sort(sorted);
-  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  sorted.erase(std::ranges::unique(sorted).begin(), sorted.end());
 
   SAKIA_ASSIGN(Snapshot snapshot, Snapshot::Take(access));
   SAKIA_ASSIGN(const KeyMatcher matcher, KeyMatcher::Make(snapshot.connection(), access.table()));

@@ -79,7 +79,8 @@ class Document {
   }
 
   Fields fields() const;
-  _bson_t* get() const { return bson_.get(); }
+  _bson_t* get() { return bson_.get(); }
+  const _bson_t* get() const { return bson_.get(); }
 
  private:
   void AddBoolean(const char* key, bool value);

@@ -10,8 +10,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+template <auto kDestroy>
+struct Destroy {
+  void operator()(auto* handle) const { kDestroy(handle); }
+};
 template <typename T, auto kDestroy>
-using Owned = std::unique_ptr<T, decltype([](T* handle) { kDestroy(handle); })>;
+using Owned = std::unique_ptr<T, Destroy<kDestroy>>;
 
 // Long enough for an election.
 constexpr int kServerSelectionMs = 12'000;

@@ -203,7 +203,7 @@ class PostgresStore final : public Store {
     AddParameters(commit, out);
     if (commit.stream.active) out.Add(Notify({signals_.NewStamp()}));
 
-    const Status status = out.Commit().status();
+    Status status = out.Commit().status();
     if (status.code() == Code::kStale) return Refusal(fence);
     if (status.ok()) signals_.Committed(commit);
     return status;

@@ -198,6 +198,7 @@ Result<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& fo
   constexpr std::array<const char*, kFamilies> kNames = {"default", "heads", "rows", "chunks", "parameters"};
   const std::shared_ptr<rocksdb::Cache> cache = rocksdb::NewLRUCache(32 * kMiB, /*num_shard_bits=*/3);
   std::vector<rocksdb::ColumnFamilyDescriptor> families;
+  families.reserve(kFamilies);
   for (size_t i = 0; i < kFamilies; ++i) {
     families.emplace_back(kNames.at(i), FamilyOptions(static_cast<Family>(i), cache));
   }
