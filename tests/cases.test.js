@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
+import { json } from 'node:stream/consumers';
 import { suite, test } from 'node:test';
-import { openStream } from './lib/client.js';
+import { openStream, request } from './lib/client.js';
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
 import { assertRows } from './lib/rows.js';
 
@@ -14,6 +15,7 @@ import { assertRows } from './lib/rows.js';
  * @typedef {{kind: string, name: string, body: string, place: string}} Section
  */
 
+const ADMIN_TOKEN = 'admin';
 const FOLDER = path.join(import.meta.dirname, 'cases');
 
 /**
@@ -39,6 +41,17 @@ async function untilServing(server) {
 }
 
 /**
+ * @param {Server} server
+ * @param {string} config
+ */
+async function fatalErrors(server, config) {
+  const response = await request(server, 'POST /api/admin/v1/validate',
+    { body: { sync_rules: config }, headers: { authorization: `Bearer ${ADMIN_TOKEN}` } });
+  const { data } = /** @type {{data: {errors: {level: string}[]}}} */ (await json(response));
+  return data.errors.filter(({ level }) => level === 'fatal');
+}
+
+/**
  * @param {Rig} rig
  * @param {Section[]} sections
  */
@@ -52,7 +65,7 @@ async function runCase(rig, sections) {
     sql: ({ body }) => rig.source.sql(body),
     async config({ body }) {
       if ((await rig.source.sql('SELECT 1 FROM pg_publication')).length === 0) await rig.source.sql(PUBLISH_ALL);
-      await untilServing(server.configure(body).start());
+      await untilServing(server.configure(body, { api: { tokens: [ADMIN_TOKEN] } }).start());
     },
     async client({ name, body }) {
       clients.set(name, await rig.client(server, JSON.parse(contentLines(body).join('') || '{}')).connect());
@@ -69,12 +82,8 @@ async function runCase(rig, sections) {
       server.start();
       for (const client of clients.values()) await client.connect();
     },
-    async valid({ body }) {
-      const other = await rig.server();
-      await untilServing(other.configure(body).start());
-      await other.stop();
-    },
-    invalid: async ({ body }) => (await rig.server()).configure(body).refusal(1),
+    valid: async ({ body }) => assert.deepEqual(await fatalErrors(server, body), []),
+    invalid: async ({ body }) => assert.notDeepEqual(await fatalErrors(server, body), []),
   };
 
   for (const section of sections) {

@@ -7,9 +7,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openBank, seeded } from './lib/bank-rig.js';
 import * as bank from './lib/bank.js';
 import { request } from './lib/client.js';
+import { STORAGE_KIND } from './lib/storage.js';
 import { eventually } from './lib/wait.js';
 
-const ROUNDS = Number(process.env.SAKIA_TEST_ROUNDS ?? 6);
+// On a shared store, each restart waits out the dead process's lease.
+const ROUNDS = Number(process.env.SAKIA_TEST_ROUNDS ?? (STORAGE_KIND === 'embedded' ? 6 : 2));
 
 test('killed during the snapshot', async (t) => {
   const accounts = 60_000;
