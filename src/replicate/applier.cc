@@ -14,7 +14,7 @@ constexpr size_t kFetchRows = 128;
 // While the source has been written to this recently, a deploy's copy rests this many times as long as it
 // works. Most changes then find the writer idle.
 constexpr Duration kBusyFor = std::chrono::seconds(1);
-constexpr int kRestPerWork = 2;
+constexpr int kRestPerWork = 3;
 
 using Stopwatch = std::chrono::steady_clock;
 

@@ -37,7 +37,7 @@ Result<std::unique_ptr<SignalFeed>> WatchStamps(Database& database) {
   const List pipeline = List::Of(
       Document("$changeStream", Document()),
       Document("$match",
-               Document("ns.coll", Document("$in", List::Of(Text{kStreams}, Text{kWriteCheckpoints})))),
+               Document("ns.coll", Document("$in", List::Of(Text{kLeases}, Text{kWriteCheckpoints})))),
       Document("$project", Document("ns", 1, "documentKey", 1, "updateDescription.updatedFields.stamp", 1,
                                     "fullDocument.stamp", 1)));
   SAKIA_ASSIGN(auto session, Session::Start(database));

@@ -156,6 +156,7 @@ class MongoStore final : public Store {
     if (!holder) return LeaseLost(fence.stream);
     SAKIA_TRY(WriteAs(*holder, fence, commit));
     signals_.Committed(commit);
+    if (commit.stream.active) Announce(fence.stream);
     return {};
   }
 
@@ -323,6 +324,16 @@ class MongoStore final : public Store {
     return std::make_unique<MongoSnapshot>(std::move(session), bulk);
   }
 
+  // Apart from the commit, because the server takes apart every transaction that touches a watched
+  // collection, at a good part of the cost of writing it. Should this fail, other processes find the commit
+  // when they poll.
+  void Announce(StreamId stream) {
+    const Result<SessionPtr> session = Start();
+    if (!session.ok()) return;
+    std::ignore = UpdateOne(**session, kLeases, Document("_id", stream),
+                            Document("$set", Document("stamp", signals_.NewStamp())));
+  }
+
   std::shared_ptr<Holder> HolderOf(const Fence& fence) {
     const std::scoped_lock lock(holders_mutex_);
     const auto found = holders_.find(fence.stream);
@@ -343,9 +354,9 @@ class MongoStore final : public Store {
       OpId& last = last_entries[entry.id.lookup.definition];
       last = std::max(last, entry.id.op);
     }
-    // An update that changed nothing would not be a write. Only the serving stream's is a signal, though.
+    // An update that changed nothing would not be a write.
     Document fields("resume", EncodeRecord(commit.stream.resume), "record", EncodeRecord(commit.stream),
-                    commit.stream.active ? "stamp" : "silent_stamp", signals_.NewStamp());
+                    "stamp", signals_.NewStamp());
     for (const auto& [index, last] : last_entries) {
       if (!holder.collections.contains(index)) SAKIA_TRY(CreateParameterCollection(session, index));
       holder.collections.insert(index);
