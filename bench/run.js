@@ -23,7 +23,7 @@ import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.
  */
 
 const PATIENCE_SECONDS = 1800;
-const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'grow', 'redeploy']);
+const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'grow', 'history', 'redeploy']);
 
 const range = (/** @type {number} */ count) => Array.from({ length: count }, (_, i) => i);
 
@@ -164,6 +164,31 @@ class Benchmark {
     }
     this.#reportLatencies('many_buckets_latency', times);
     response.destroy();
+  }
+
+  /** First syncs of two buckets of 101 rows, one of which has had a million updates behind its oldest row. */
+  async history() {
+    await this.source.sql(`CREATE TABLE meters (id int PRIMARY KEY, owner text, n int);
+      INSERT INTO meters SELECT n, CASE WHEN n <= 101 THEN 'worn' ELSE 'fresh' END, 0 FROM generate_series(1, 202) n`);
+    const announced = this.watcher.wholeCheckpoints;
+    this.server.configure(`${this.workload.syncConfig(0)}  meters:
+    auto_subscribe: true
+    query: SELECT * FROM meters WHERE owner = auth.user_id()`).process.signal('SIGHUP');
+    await this.watcher.follow(() => this.watcher.wholeCheckpoints > announced);
+    await this.#broadcast(`SET synchronous_commit = off;
+      ${'UPDATE meters SET n = n + 1 WHERE id BETWEEN 2 AND 101;'.repeat(10_000)} RESET synchronous_commit;`);
+    await this.server.run('compact', [], PATIENCE_SECONDS);
+
+    /** @type {Record<string, number[]>} */
+    const times = { worn: [], fresh: [] };
+    for (let round = 0; round < 31; round++) {
+      // So that no line which was encoded earlier can be used.
+      await this.#broadcast('UPDATE meters SET n = n + 1 WHERE id IN (2, 202);');
+      for (const user of round % 2 ? ['worn', 'fresh'] : ['fresh', 'worn']) {
+        times[user].push(1000 * await seconds(() => this.#drain(user)));
+      }
+    }
+    for (const [user, list] of Object.entries(times)) this.#report(`download_${user}_ms`, quantile(list, 0.5));
   }
 
   async redeploy() {
