@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(sakia VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS src/base/version.h version REGEX kVersion)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(sakia VERSION ${version} LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -42,3 +44,4 @@ if(SAKIA_TESTS)
   add_subdirectory(src/bench)
   add_subdirectory(src/testing)
 endif()
+include(cmake/package.cmake)

@@ -1,101 +1,58 @@
 #include "admin/admin_api.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "admin/validation.h"
-#include "base/json_writer.h"
-#include "replicate/deploy.h"
+#include "admin/config_routes.h"
+#include "admin/source_routes.h"
+#include "admin/status_routes.h"
 
 namespace sakia {
 namespace {
 
-constexpr size_t kMostRunning = 10;
+constexpr size_t kMostRunning = 30;
 
-std::string Problem(bool fatal, std::string_view message) {
-  return fmt::format(R"({{"level":"{}","message":{}}})", fatal ? "fatal" : "warning", JsonString(message));
-}
-
-std::string Located(const rules::Diagnostic& diagnostic) {
-  return fmt::format("line {}, column {}: {}", diagnostic.position.line, diagnostic.position.column,
-                     diagnostic.message);
-}
-
-// Those of `catalog` that `plan` reads.
-std::vector<std::string> DescribeTables(const rules::Plan& plan, const Catalog& catalog) {
-  std::vector<std::string> tables;
-  for (const SourceTablePtr& table : catalog.tables) {
-    const std::vector<rules::DefinitionIndex> readers = plan.DefinitionsReading(table->name);
-    if (readers.empty()) continue;
-    const auto feeds = [&](rules::Definition::Kind kind) {
-      return std::ranges::any_of(readers, [&](auto index) { return plan.definitions()[index].kind == kind; });
-    };
-    std::vector<std::string> key;
-    std::ranges::transform(table->key_columns, std::back_inserter(key), JsonString);
-    std::vector<std::string> errors;
-    for (const auto& [name, kind, message] : catalog.problems) {
-      if (name == table->name) errors.push_back(Problem(kind != Catalog::Problem::Kind::kLeftOut, message));
-    }
-    tables.push_back(fmt::format(
-        R"({{"schema":{},"name":{},"replication_id":[{}],"data_queries":{},"parameter_queries":{},"errors":[{}]}})",
-        JsonString(table->name.schema), JsonString(table->name.name), fmt::join(key, ","),
-        feeds(rules::Definition::Kind::kBuckets), feeds(rules::Definition::Kind::kIndex),
-        fmt::join(errors, ",")));
-  }
-  return tables;
+Reply ToReply(Result<Reply> outcome) {
+  if (outcome.ok()) return *std::move(outcome);
+  const Status status = outcome.status();
+  if (status.code() == Code::kInvalid) return Reply::Of(ApiError::Invalid(status));
+  // Unlike a client, whoever has this token may hear the cause.
+  ApiError error = ApiError::Internal("answer an admin request", status);
+  error.description = status.message();
+  return Reply::Of(error);
 }
 
 }  // namespace
 
-void AdminApi::Answer(AdminRequest request, std::function<void(Reply)> done) {
+std::vector<AdminRoute> AdminApi::routes() {
+  const auto route = [this](const char* method, const char* path, AdminHandler handler) {
+    return AdminRoute{method, path, std::bind_front(&AdminApi::Answer, this, handler)};
+  };
+  return {
+      route("POST", "/api/admin/v1/diagnostics", AnswerDiagnostics),
+      route("POST", "/api/admin/v1/validate", AnswerValidate),
+      route("POST", "/api/admin/v1/reprocess", AnswerReprocess),
+      route("POST", "/api/admin/v1/schema", AnswerSchema),
+      route("POST", "/api/admin/v1/execute-sql", AnswerExecuteSql),
+      route("POST", "/api/sync-rules/v1/validate", AnswerRulesValidate),
+      route("POST", "/api/sync-rules/v1/deploy", AnswerRulesDeploy),
+      route("GET", "/api/sync-rules/v1/current", AnswerRulesCurrent),
+      route("POST", "/api/sync-rules/v1/reprocess", AnswerRulesReprocess),
+      route("GET", "/api/sakia/v1/status", AnswerStatus),
+      route("GET", "/api/sakia/v1/buckets", AnswerLargestBuckets),
+      route("POST", "/api/sakia/v1/explain", AnswerExplain),
+  };
+}
+
+void AdminApi::Answer(AdminHandler handler, AdminRequest request, std::function<void(Reply)> done) {
   const std::scoped_lock lock(mutex_);
   running_.remove_if(
       [](const auto& task) { return task.wait_for(Duration::zero()) == std::future_status::ready; });
   if (running_.size() == kMostRunning) {
-    done(Reply::Of({429, "PSYNC_S2304", "Too many admin requests are running. Try again shortly."}));
+    done(Reply::Of(ApiError::Busy("Too many admin requests are running.")));
     return;
   }
   running_.push_back(
-      std::async(std::launch::async, [this, request = std::move(request), done = std::move(done)] {
-        done(request.deploys ? DeployConfig(request.config) : ValidateConfig(request.config));
+      std::async(std::launch::async, [this, handler, request = std::move(request), done = std::move(done)] {
+        done(ToReply(handler(context_, request)));
       }));
-}
-
-Reply AdminApi::ValidateConfig(const std::string& config) const {
-  const Validation validation = Validate(config, source_);
-  std::vector<std::string> errors;
-  errors.reserve(validation.diagnostics.size());
-  for (const rules::Diagnostic& diagnostic : validation.diagnostics)
-    errors.push_back(Problem(diagnostic.fatal, Located(diagnostic)));
-  if (!validation.catalog.ok()) errors.push_back(Problem(true, validation.catalog.status().message()));
-
-  std::string connection;
-  if (validation.plan && validation.catalog.ok()) {
-    connection = fmt::format(
-        R"({{"id":{},"tag":"default","slot_name":"","initial_replication_done":false,"tables":[{}]}})",
-        JsonString(options_.source_id),
-        fmt::join(DescribeTables(*validation.plan, *validation.catalog), ","));
-  }
-  return {200, fmt::format(R"({{"data":{{"connections":[{}],"errors":[{}]}}}})", connection,
-                           fmt::join(errors, ","))};
-}
-
-Reply AdminApi::DeployConfig(const std::string& config) const {
-  if (!options_.may_deploy) {
-    return Reply::Of(
-        {422, "PSYNC_S4105",
-         "The service config names a sync config. Edit that and send SIGHUP, or remove `sync_config` "
-         "to deploy through the API."});
-  }
-  Result<StreamRecord> stream = Deploy(store_, source_, config);
-  for (int retries = 3; retries > 0 && stream.status().code() == Code::kFenced; --retries)
-    stream = Deploy(store_, source_, config);
-  if (const Code code = stream.status().code(); code == Code::kInvalid || code == Code::kMisconfigured)
-    return Reply::Of({422, "PSYNC_R0001", std::string(stream.status().message())});
-  if (!stream.ok()) return Reply::Of(ApiError::Internal("deploy a sync config", stream.status()));
-  options_.on_deployed();
-  return {200, fmt::format(R"({{"data":{{"slot_name":{}}}}})", JsonString(stream->log_name))};
 }
 
 }  // namespace sakia

@@ -5,38 +5,28 @@
 #include <future>
 #include <list>
 #include <mutex>
-#include <string>
+#include <vector>
 
-#include "server/server.h"
-#include "source/source.h"
-#include "store/store.h"
+#include "admin/context.h"
 
 namespace sakia {
 
-// Safe to share between threads. Its destruction waits for the requests that are running.
+// Safe to share between threads.
 class AdminApi {
  public:
-  struct Options {
-    std::string source_id;
-    // False if the service config names a sync config, which the next start would deploy again.
-    bool may_deploy = false;
-    std::function<void()> on_deployed;
-  };
-
   // The references must outlive it.
-  AdminApi(Store& store, Source& source, Options options)
-      : store_(store), source_(source), options_(std::move(options)) {}
+  AdminApi(Store& store, Source& source, SourceConsole& console, const Monitor& monitor, AdminOptions options)
+      : context_{store, source, console, monitor, std::move(options)} {}
+  // Cuts short what it can of the requests that are running, and waits for them.
+  ~AdminApi() { context_.stop.request_stop(); }
 
-  // As AnswerAdmin. Each request gets a thread, since it may wait on the source.
-  void Answer(AdminRequest request, std::function<void(Reply)> done);
+  std::vector<AdminRoute> routes();
 
  private:
-  Reply ValidateConfig(const std::string& config) const;
-  Reply DeployConfig(const std::string& config) const;
+  // Each request gets a thread, since it may wait on the source.
+  void Answer(AdminHandler handler, AdminRequest request, std::function<void(Reply)> done);
 
-  Store& store_;
-  Source& source_;
-  const Options options_;
+  AdminContext context_;
   std::mutex mutex_;
   std::list<std::future<void>> running_;
 };

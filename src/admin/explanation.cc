@@ -4,15 +4,19 @@
 #include <list>
 #include <map>
 
+#include "base/human.h"
+#include "server/jwt.h"
+#include "server/request_body.h"
 #include "store/bucket_name.h"
 #include "sync/view.h"
 
 namespace sakia {
 namespace {
 
-std::string Count(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+struct ExplainOptions {
+  rules::Limits limits;
+  size_t most_listed = 0;  // Of each stream's lookups, and of its buckets.
+};
 
 struct Finding {
   std::string text;
@@ -39,8 +43,8 @@ class Explainer final : private rules::LookupReader {
 
     uint64_t rows = 0;
     for (const auto& [bucket, count] : all_buckets_) rows += count;
-    lines_.push_back(fmt::format("in all: {} of {} allowed, {}", Count(all_buckets_.size(), "bucket"),
-                                 options_.limits.max_buckets, Count(rows, "row")));
+    lines_.push_back(fmt::format("in all: {} of {} allowed, {}", Plural(all_buckets_.size(), "bucket"),
+                                 options_.limits.max_buckets, Plural(rows, "row")));
     return std::move(lines_);
   }
 
@@ -73,7 +77,7 @@ class Explainer final : private rules::LookupReader {
       rows += all_buckets_[ids[i]] = heads[i].live_rows();
     }
 
-    lines_.push_back(fmt::format("{}: {}, {}", title, Count(ids.size(), "bucket"), Count(rows, "row")));
+    lines_.push_back(fmt::format("{}: {}, {}", title, Plural(ids.size(), "bucket"), Plural(rows, "row")));
     for (const rules::SubscriptionError& error : resolution->streams.front().errors)
       lines_.push_back("  error: " + error.message);
     List("lookup", std::move(lookups_));
@@ -87,9 +91,9 @@ class Explainer final : private rules::LookupReader {
     });
     const size_t listed = std::min(findings.size(), options_.most_listed);
     for (const Finding& finding : std::span(findings).first(listed))
-      lines_.push_back(fmt::format("  {} {}: {}", noun, finding.text, Count(finding.rows, "row")));
+      lines_.push_back(fmt::format("  {} {}: {}", noun, finding.text, Plural(finding.rows, "row")));
     if (listed < findings.size())
-      lines_.push_back("  and " + Count(findings.size() - listed, fmt::format("more {}", noun)));
+      lines_.push_back("  and " + Plural(findings.size() - listed, fmt::format("more {}", noun)));
   }
 
   Result<std::vector<std::span<const std::string>>> Read(rules::DefinitionIndex index,
@@ -117,18 +121,25 @@ class Explainer final : private rules::LookupReader {
 
 }  // namespace
 
-Result<std::vector<std::string>> Explain(Store& store, const rules::Request& request,
-                                         const ExplainOptions& options) {
+Result<std::vector<std::string>> Explain(Store& store, const Json& question, std::string_view default_schema,
+                                         const rules::Limits& limits) {
+  SAKIA_ASSIGN(SyncRequest request, ParseSyncRequest(question.Dump()));
+  const Json* claims = question.Find("claims");
+  if (!claims || !claims->Find("sub"))
+    return Error(Code::kInvalid, "`claims` must be an object with a `sub`");
+  request.rules.user_id = UserIdOf(*claims->Find("sub"));
+  request.rules.claims = claims->Dump();
+  const ExplainOptions options{limits, question.IsTrue("all") ? SIZE_MAX : 10};
   SAKIA_ASSIGN(const auto snapshot, store.Read());
   SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
   const StreamRecord* serving = ServingStream(streams);
   if (serving == nullptr) {
-    return Error(Code::kUnavailable,
+    return Error(Code::kStale,
                  "no sync config is being served. Run `sakia start`, and let its first copy end.");
   }
   SAKIA_ASSIGN(const auto config,
-               ServedConfig::Load(*snapshot, serving->id, *serving->active, options.default_schema));
-  return Explainer(*snapshot, *config, serving->checkpoint.op, options).Run(request);
+               ServedConfig::Load(*snapshot, serving->id, *serving->active, default_schema));
+  return Explainer(*snapshot, *config, serving->checkpoint.op, options).Run(request.rules);
 }
 
 }  // namespace sakia

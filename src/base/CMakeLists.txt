@@ -1,6 +1,7 @@
 sakia_library(base
-  SOURCES arena.cc bytes.cc clock.cc hash.cc json.cc json_writer.cc log.cc status.cc yaml.cc
+  SOURCES address_rules.cc alerts.cc arena.cc bytes.cc clock.cc hash.cc json.cc json_writer.cc log.cc metrics.cc
+          status.cc yaml.cc
   PUBLIC fmt::fmt Threads::Threads
-  PRIVATE OpenSSL::Crypto PkgConfig::xxhash simdjson::simdjson spdlog::spdlog yaml-cpp)
+  PRIVATE OpenSSL::Crypto PkgConfig::xxhash prometheus-cpp::core simdjson::simdjson spdlog::spdlog yaml-cpp)
 
-sakia_test(base SOURCES bytes_test.cc json_test.cc yaml_test.cc LIBRARIES sakia_base)
+sakia_test(base SOURCES address_rules_test.cc bytes_test.cc json_test.cc yaml_test.cc LIBRARIES sakia_base)

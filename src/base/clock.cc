@@ -1,5 +1,7 @@
 #include "base/clock.h"
 
+#include <fmt/chrono.h>
+
 #include <condition_variable>
 #include <mutex>
 
@@ -16,6 +18,11 @@ class RealClock final : public Clock {
 const Clock& SystemClock() {
   static const RealClock clock;
   return clock;
+}
+
+std::string IsoTime(Time time) {
+  const int64_t milliseconds = time.time_since_epoch().count();
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
 }
 
 bool SleepFor(Duration duration, const std::stop_token& stop) {

@@ -4,11 +4,23 @@
 #include <atomic>
 #include <chrono>
 #include <stop_token>
+#include <string>
 
 namespace sakia {
 
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
+
+// For measuring only. Nothing is decided by it.
+using PreciseTime = std::chrono::sys_time<std::chrono::microseconds>;
+inline PreciseTime PreciseNow() {
+  return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+}
+
+inline double Seconds(std::chrono::duration<double> duration) { return duration.count(); }
+
+// As 2031-07-04T10:00:00.500Z.
+std::string IsoTime(Time time);
 
 // Safe to share between threads.
 class Clock {

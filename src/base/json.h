@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,20 @@ struct Json {
 
   // The member called `name` (the last, if it repeats), or null. Also null unless this is an object.
   const Json* Find(std::string_view name) const;
+
+  // That member's text or items, or none if it is absent.
+  std::string_view TextOf(std::string_view name) const {
+    const Json* member = Find(name);
+    return member ? std::string_view(member->text) : std::string_view();
+  }
+  std::span<const Json> ItemsOf(std::string_view name) const {
+    const Json* member = Find(name);
+    return member ? std::span(member->children) : std::span<const Json>();
+  }
+  bool IsTrue(std::string_view name) const {
+    const Json* member = Find(name);
+    return member && member->kind == Kind::kTrue;
+  }
 
   // Nothing unless this is a number written without a fraction or exponent that fits.
   std::optional<int64_t> AsInteger() const;

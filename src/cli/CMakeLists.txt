@@ -1,12 +1,12 @@
 sakia_library(cli
-  SOURCES client.cc compact.cc config.cc config_postgres.cc config_section.cc config_storage.cc control_socket.cc
-          environment.cc explain.cc http_client.cc lifecycle.cc postgres_uri.cc replica.cc start.cc stop_signal.cc
-          storage.cc store_command.cc terminal.cc token.cc validate.cc
+  SOURCES client.cc compact.cc config.cc config_auth.cc config_postgres.cc config_section.cc config_storage.cc
+          control_socket.cc endpoints.cc environment.cc explain.cc http_client.cc init.cc lifecycle.cc
+          postgres_uri.cc replica.cc start.cc starter_files.cc status.cc stop_signal.cc storage.cc store_command.cc
+          terminal.cc token.cc validate.cc
   PUBLIC sakia_admin sakia_compact sakia_mongodb_store sakia_postgres sakia_server
-  PRIVATE sakia_embedded_store sakia_postgres_source sakia_postgres_store sakia_replicate Boost::url CURL::libcurl)
+  PRIVATE sakia_embedded_store sakia_postgres_source sakia_postgres_store Boost::url CURL::libcurl)
 
 add_executable(sakia main.cc)
-target_compile_definitions(sakia PRIVATE SAKIA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sakia PRIVATE sakia_cli CLI11::CLI11)
 set_target_properties(sakia PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -18,34 +18,16 @@ namespace {
 using namespace std::chrono_literals;
 using SteadyClock = std::chrono::steady_clock;
 
-std::string_view TextOf(const Json& object, std::string_view name) {
-  const Json* member = object.Find(name);
-  return member ? std::string_view(member->text) : std::string_view();
-}
-
-std::span<const Json> ItemsOf(const Json& object, std::string_view name) {
-  const Json* member = object.Find(name);
-  return member ? std::span(member->children) : std::span<const Json>();
-}
-
 std::string_view StreamName(std::string_view subscription) {
   return subscription.substr(0, subscription.find('='));
 }
 
-std::string LocalUrl(const ServerOptions& server) {
-  std::string host = server.host;
-  if (host == "0.0.0.0") host = "127.0.0.1";
-  if (host == "::") host = "::1";
-  if (host.find(':') != std::string::npos) host = fmt::format("[{}]", host);
-  return fmt::format("http://{}:{}", host, server.port);
-}
-
 // kUnavailable if waiting may help.
 Status Refusal(int status, const Json* error) {
-  const std::string_view code = error ? TextOf(*error, "code") : "";
+  const std::string_view code = error ? error->TextOf("code") : "";
   const bool passing = status == 429 || (status >= 500 && code != "PSYNC_S2305");
   return {passing ? Code::kUnavailable : Code::kInvalid,
-          error ? fmt::format("[{}] {}", code, TextOf(*error, "description"))
+          error ? fmt::format("[{}] {}", code, error->TextOf("description"))
                 : fmt::format("the server answered with HTTP status {}", status)};
 }
 
@@ -75,8 +57,8 @@ class Client {
  private:
   // Always ends in an error; kUnavailable means try again.
   Status Connect() {
-    HttpPost post{
-        .url = options_.url.empty() ? LocalUrl(server_) : options_.url,
+    HttpRequest post{
+        .url = options_.url.empty() ? LocalUrl(server_.host, server_.port) : options_.url,
         .token = options_.token,
         .json = RequestBody(),
         .direct = options_.url.empty(),
@@ -87,8 +69,8 @@ class Client {
     if (post.token.empty()) {
       SAKIA_ASSIGN(post.token, MakeToken(server_.auth, options_.identity));
     }
-    const Result<HttpOutcome> outcome =
-        PostForLines(post, [this](std::string_view line) { return OnLine(line); });
+    const Result<HttpReply> outcome =
+        FetchLines(post, [this](std::string_view line) { return OnLine(line); });
     if (progressed_) last_progress_ = SteadyClock::now();
     SAKIA_TRY(outcome.status());
     if (outcome->status == 200) return Error(Code::kUnavailable, "the stream ended");
@@ -109,7 +91,7 @@ class Client {
     if (!line.ok()) return Error(Code::kInvalid, "the server sent a line that is not JSON. Check the URL");
     if (const Json* error = line->Find("error")) return Refusal(500, error);
     if (const Json* checkpoint = line->Find("checkpoint")) TellStreamProblems(*checkpoint);
-    if (TextOf(*line, "token_expires_in") == "0" && !options_.token.empty()) {
+    if (line->TextOf("token_expires_in") == "0" && !options_.token.empty()) {
       return Error(Code::kInvalid, "the token has expired");
     }
     SAKIA_ASSIGN(const std::optional<std::vector<Replica::Change>> changes, replica_.Apply(*line));
@@ -127,15 +109,15 @@ class Client {
   }
 
   void TellStreamProblems(const Json& checkpoint) const {
-    const std::span<const Json> streams = ItemsOf(checkpoint, "streams");
+    const std::span<const Json> streams = checkpoint.ItemsOf("streams");
     for (const Json& stream : streams) {
-      for (const Json& error : ItemsOf(stream, "errors")) {
-        Tell(fmt::format("stream {}: {}", TextOf(stream, "name"), TextOf(error, "message")));
+      for (const Json& error : stream.ItemsOf("errors")) {
+        Tell(fmt::format("stream {}: {}", stream.TextOf("name"), error.TextOf("message")));
       }
     }
     for (const std::string& subscription : options_.subscriptions) {
       const std::string_view name = StreamName(subscription);
-      if (std::ranges::none_of(streams, [&](const Json& stream) { return TextOf(stream, "name") == name; })) {
+      if (std::ranges::none_of(streams, [&](const Json& stream) { return stream.TextOf("name") == name; })) {
         Tell(fmt::format("the sync config has no stream called {}", name));
       }
     }

@@ -7,14 +7,9 @@ namespace sakia {
 namespace {
 
 CompactOptions Decode(const Json& arguments) {
-  const auto is_set = [&](std::string_view flag) {
-    const Json* value = arguments.Find(flag);
-    return value != nullptr && value->kind == Json::Kind::kTrue;
-  };
-  CompactOptions options{{is_set("parameter_indexes"), is_set("bucket_data")}, is_set("continuous")};
-  if (const Json* buckets = arguments.Find("buckets")) {
-    for (const Json& name : buckets->children) options.request.buckets.push_back(name.text);
-  }
+  CompactOptions options{{arguments.IsTrue("parameter_indexes"), arguments.IsTrue("bucket_data")},
+                         arguments.IsTrue("continuous")};
+  for (const Json& name : arguments.ItemsOf("buckets")) options.request.buckets.push_back(name.text);
   return options;
 }
 

@@ -6,9 +6,11 @@
 
 #include "base/bytes.h"
 #include "base/yaml.h"
+#include "cli/config_auth.h"
 #include "cli/config_postgres.h"
 #include "cli/config_section.h"
 #include "cli/config_storage.h"
+#include "postgres/endpoint.h"
 
 namespace sakia {
 namespace {
@@ -78,7 +80,10 @@ void ReadSource(const ConfigSection& replication, ServiceConfig& config) {
   if (const std::optional<int64_t> seconds = source.Integer("heartbeat_interval_seconds", 1, 3600)) {
     config.heartbeat_interval = std::chrono::seconds(*seconds);
   }
-  if (!source.Strings("reject_ip_ranges").empty()) source.Warn("reject_ip_ranges", "is not enforced yet");
+  config.source_tag = source.String("tag").value_or(config.source_tag);
+  config.debug_api = source.Boolean("debug_api").value_or(false);
+  if (const auto size = source.Integer("max_pool_size", 1, 1000))
+    config.postgres.max_idle_connections = *size;
 }
 
 void ReadSyncConfig(const ConfigSection& root, const fs::path& folder, std::string_view file,
@@ -95,43 +100,6 @@ void ReadSyncConfig(const ConfigSection& root, const fs::path& folder, std::stri
   } else if (std::optional<std::string> text = section.String("content")) {
     config.sync_config = {.name = fmt::format("{} ({}.content)", file, key), .text = std::move(text)};
   }
-}
-
-Jwk ReadKey(const ConfigSection& section) {
-  // The later members are RFC 7517's, and have no effect.
-  section.Expect({"kty", "kid", "alg", "k", "n", "e", "crv", "x", "y", "use", "key_ops", "ext", "x5c", "x5t",
-                  "x5t#S256", "x5u"});
-  const size_t earlier_errors = section.errors();
-  const auto member = [&](std::string_view key) { return section.String(key).value_or(""); };
-  Jwk jwk{member("kty"), member("kid"), member("alg"), member("k"), member("n"),
-          member("e"),   member("crv"), member("x"),   member("y")};
-  if (const Status status = SignatureKey::Import(jwk).status();
-      !status.ok() && section.errors() == earlier_errors) {
-    section.Fail("", fmt::format("cannot be used: {}", status.message()));
-  }
-  return jwk;
-}
-
-AuthOptions ReadAuth(const ConfigSection& section, std::string_view source_host) {
-  section.Expect({"audience", "jwks", "jwks_uri", "supabase", "supabase_jwt_secret", "jwks_reject_ip_ranges",
-                  "block_local_jwks"});
-  AuthOptions auth;
-  auth.audiences = section.Strings("audience");
-  auth.jwks_uris = section.Strings("jwks_uri");
-  const ConfigSection jwks = section.Map("jwks");
-  jwks.Expect({"keys"});
-  for (const ConfigSection& key : jwks.Maps("keys")) auth.keys.push_back(ReadKey(key));
-
-  if (section.Boolean("supabase").value_or(false)) {
-    auth.supabase_secret = section.String("supabase_jwt_secret").value_or("");
-    if (source_host.starts_with("db.") && source_host.ends_with(".supabase.co")) {
-      auth.jwks_uris.push_back(
-          fmt::format("https://{}/auth/v1/.well-known/jwks.json", source_host.substr(3)));
-    }
-  } else if (section.Has("supabase_jwt_secret")) {
-    section.Warn("supabase_jwt_secret", "is ignored unless `supabase` is true");
-  }
-  return auth;
 }
 
 void ReadApi(const ConfigSection& api, ServiceConfig& config) {
@@ -195,20 +163,28 @@ void ReadLogging(const ConfigSection& system, ConfigFile& file, ServiceConfig& c
   }
 }
 
-// Sections of the official format that have no effect here.
-void CheckUnusedSections(const ConfigSection& root) {
-  root.Map("telemetry").Expect({"disable_telemetry_sharing", "internal_service_endpoint", "prometheus_port"});
+void ReadMonitoring(const ConfigSection& root, ServiceConfig& config) {
+  // Sakia sends no telemetry, whatever the first two say.
+  const ConfigSection telemetry = root.Map("telemetry");
+  telemetry.Expect({"disable_telemetry_sharing", "internal_service_endpoint", "prometheus_port"});
+  config.metrics_port = telemetry.Integer("prometheus_port", 0, 65'535);
+
   const ConfigSection healthcheck = root.Map("healthcheck");
   healthcheck.Expect({"probes"});
-  healthcheck.Map("probes").Expect({"use_http", "use_filesystem", "use_legacy"});
+  const ConfigSection probes = healthcheck.Map("probes");
+  probes.Expect({"use_http", "use_filesystem", "use_legacy"});
+  const bool legacy = probes.Boolean("use_legacy").value_or(!probes.present());
+  config.probe_files = probes.Boolean("use_filesystem").value_or(false) || legacy;
+  config.probes_open_port = probes.Boolean("use_http").value_or(false);
 }
 
 // Relative paths start at `folder`.
 Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder, ConfigFile& file) {
   SAKIA_ASSIGN(const Yaml document, Yaml::Parse(text, file.name));
   const ConfigSection root(file, document);
-  root.Expect({"host", "port", "replication", "storage", "sync_config", "sync_rules", "client_auth", "api",
-               "compaction", "system", "telemetry", "healthcheck", "migrations", "metadata", "parameters"});
+  root.Expect({"$schema", "host", "port", "replication", "storage", "sync_config", "sync_rules",
+               "client_auth", "api", "compaction", "system", "telemetry", "healthcheck", "migrations",
+               "metadata", "parameters"});
   ServiceConfig config;
   config.server.host = root.String("host").value_or(config.server.host);
   if (config.server.host.empty()) root.Fail("host", "is empty. Use 127.0.0.1, or 0.0.0.0 for every address");
@@ -223,7 +199,7 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   ReadApi(root.Map("api"), config);
   ReadCompaction(root.Map("compaction"), config);
   ReadLogging(root.Map("system"), file, config);
-  CheckUnusedSections(root);
+  ReadMonitoring(root, config);
   return config;
 }
 
@@ -249,10 +225,7 @@ Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& en
 }
 
 Status RequireSource(const ServiceConfig& config) {
-  if (!config.postgres.host.empty()) return {};
-  return Error(Code::kMisconfigured,
-               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
-               "and a `uri`");
+  return config.has_source() ? Status() : postgres::NoSource();
 }
 
 Result<ServiceConfig> ReadConfig(const ConfigFlags& flags, const Environment& environment,

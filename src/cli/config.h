@@ -34,13 +34,20 @@ struct SyncConfigSource {
 };
 
 struct ServiceConfig {
-  bool deploys_by_api() const { return sync_config.name.empty() && !server.admin_tokens.empty(); }
+  bool deploys_by_api() const { return sync_config.name.empty(); }
+  bool has_source() const { return !postgres.host.empty(); }
   ServerOptions server;
   rules::Limits limits;
   CompactionSettings compaction;
   bool compact_continuously = true;
 
-  PostgresOptions postgres;  // `host` is empty if there is no source; `sakia start` refuses that.
+  std::optional<uint16_t> metrics_port;
+  bool probe_files = true;
+  bool probes_open_port = false;  // Even in a process that serves no clients.
+
+  PostgresOptions postgres;
+  std::string source_tag = "default";
+  bool debug_api = false;
   std::chrono::seconds heartbeat_interval{60};
   StorageConfig storage;
   bool auto_migrate = true;

@@ -72,6 +72,7 @@ PostgresOptions ReadPostgresOptions(const ConfigSection& section) {
       section.Fail("", "has no database. Put it in `uri` or `database` (PSYNC_S1105)");
   }
 
+  options.address_rules = section.RejectedRanges("reject_ip_ranges");
   ReadTls(section, uri_mode, options);
   if (const std::optional<int64_t> seconds = section.Integer("connect_timeout", 1, kLongestTimeoutSeconds)) {
     options.connect_timeout = std::chrono::seconds(*seconds);

@@ -164,6 +164,14 @@ std::optional<int64_t> ConfigSection::Integer(std::string_view key, int64_t leas
   return std::nullopt;
 }
 
+AddressRules ConfigSection::RejectedRanges(std::string_view key) const {
+  AddressRules rules;
+  for (const std::string& range : Strings(key)) {
+    if (!rules.Reject(range)) Fail(key, "may list only `local`, and ranges such as 10.0.0.0/8 or fc00::/7");
+  }
+  return rules;
+}
+
 void ConfigSection::Fail(std::string_view key, std::string_view problem) const {
   file_->errors.push_back(Message(PositionOf(key), key, problem));
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/address_rules.h"
 #include "base/yaml.h"
 #include "cli/environment.h"
 
@@ -46,6 +47,7 @@ class ConfigSection {
   std::optional<std::string> Choice(std::string_view key, Words choices) const;
   std::optional<bool> Boolean(std::string_view key) const;
   std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
+  AddressRules RejectedRanges(std::string_view key) const;
 
   // Records "position: `path.key` `problem`". An empty `key` means the section itself.
   void Fail(std::string_view key, std::string_view problem) const;

@@ -32,7 +32,12 @@ MongoOptions ReadMongo(const ConfigSection& storage) {
   const auto text = [&](std::string_view key) { return storage.String(key).value_or(""); };
   const std::optional<std::string> preference = storage.Choice(
       "bulk_read_preference", {"primary", "primaryPreferred", "secondary", "secondaryPreferred", "nearest"});
-  return {text("uri"), text("database"), text("username"), text("password"), preference.value_or("primary")};
+  return {text("uri"),
+          text("database"),
+          text("username"),
+          text("password"),
+          preference.value_or("primary"),
+          storage.RejectedRanges("reject_ip_ranges")};
 }
 
 }  // namespace
@@ -46,7 +51,6 @@ void ReadStorage(const ConfigSection& storage, const std::filesystem::path& fold
   // A thread that serves clients waits for each read of the store, on a connection of its own.
   const auto pool_size = static_cast<size_t>(storage.Integer("max_pool_size", 1, 1000).value_or(8));
   config.server.threads = pool_size;
-  if (!storage.Strings("reject_ip_ranges").empty()) storage.Warn("reject_ip_ranges", "is not enforced yet");
   if (type == "postgresql") {
     config.storage.place = ReadPostgres(storage, pool_size);
   } else {

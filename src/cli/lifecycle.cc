@@ -59,6 +59,7 @@ Status MigrateDown(const ServiceConfig& config) {
 }
 
 Status TearDown(const ServiceConfig& config) {
+  SAKIA_TRY(RequireSource(config));
   // The slots go first, while their names are still stored.
   SAKIA_TRY(DropLogs(config));
   return Delete(config.storage);

@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "base/log.h"
+#include "base/version.h"
 #include "cli/client.h"
 #include "cli/compact.h"
 #include "cli/config.h"
 #include "cli/explain.h"
+#include "cli/init.h"
 #include "cli/lifecycle.h"
 #include "cli/start.h"
+#include "cli/status.h"
 #include "cli/store_command.h"
 #include "cli/terminal.h"
 #include "cli/token.h"
@@ -128,21 +131,14 @@ Result<int> Start(const ConfigFlags& flags, const std::string& runner) {
   if (config.ok()) ConfigureLog(config->log_level, config->log_format);
   for (const std::string& warning : warnings) Log(LogLevel::kWarning, warning);
   SAKIA_TRY(config.status());
-  SAKIA_TRY(RequireSource(*config));
   SAKIA_ASSIGN(const Roles roles,
                RolesOf(runner.empty() ? environment["PS_RUNNER_TYPE"] : runner, config->storage));
   return RunStart(*config, roles);
 }
 
-Status Migrate(const ConfigFlags& flags, std::string_view direction) {
+Status WithConfig(const ConfigFlags& flags, const std::function<Status(const ServiceConfig&)>& command) {
   SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
-  return direction == "up" ? MigrateUp(config) : MigrateDown(config);
-}
-
-Status RunTeardown(const ConfigFlags& flags) {
-  SAKIA_ASSIGN(const ServiceConfig config, LoadAndTell(flags));
-  SAKIA_TRY(RequireSource(config));
-  return TearDown(config);
+  return command(config);
 }
 
 Status PrintToken(const ConfigFlags& flags, const TokenOptions& options) {
@@ -176,14 +172,30 @@ int StartupExitCode(const Result<int>& outcome) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Sakia keeps SQLite databases on users' devices in step with a server database.", "sakia");
-  app.set_version_flag("--version", "sakia " SAKIA_VERSION);
+  app.set_version_flag("--version", fmt::format("sakia {}", kVersion));
   app.require_subcommand(0, 1);
   ConfigFlags flags;
+
+  InitOptions init_options;
+  CLI::App& init =
+      *app.add_subcommand("init", "Check a database, and write starter config files for it here");
+  init.add_option("POSTGRES_URI", init_options.uri, "As postgresql://user:password@host:5432/database")
+      ->required();
+  init.add_option("--sslmode", init_options.sslmode,
+                  "Default: disable on this machine, and otherwise verify-full")
+      ->check(CLI::IsMember({"verify-full", "require", "disable"}));
 
   std::string runner;
   CLI::App& start = AddCommand(app, "start", "Replicate from the source and serve clients", flags);
   start.add_option("-r,--runner-type", runner,
                    "`api` only serves, `sync` only replicates (default: unified)");
+
+  std::string status_url;
+  CLI::App& status = AddCommand(app, "status", "Show streams, lag, clients, backlog and problems", flags);
+  status.add_option("--url", status_url, "The server (default: the config's own)")->type_name("URL");
+
+  const CLI::App& test_connection =
+      AddCommand(app, "test-connection", "Check that the storage and the source can be used", flags);
 
   CompactOptions compact_options;
   CLI::App& compact = AddCommand(app, "compact", "Compact now, also while the server runs", flags);
@@ -223,8 +235,13 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 1;
   }
   if (start.parsed()) return StartupExitCode(Start(flags, runner));
-  if (migrate.parsed()) return ExitCode(Migrate(flags, direction));
-  if (teardown.parsed() && consent == "TEARDOWN") return ExitCode(RunTeardown(flags));
+  if (init.parsed()) return ExitCode(RunInit(init_options));
+  if (status.parsed())
+    return ExitCode(
+        WithConfig(flags, [&](const ServiceConfig& config) { return RunStatus(config, status_url); }));
+  if (test_connection.parsed()) return ExitCode(WithConfig(flags, TestConnection));
+  if (migrate.parsed()) return ExitCode(WithConfig(flags, direction == "up" ? MigrateUp : MigrateDown));
+  if (teardown.parsed() && consent == "TEARDOWN") return ExitCode(WithConfig(flags, TearDown));
   if (teardown.parsed()) {
     return StartupExitCode(
         Error(Code::kInvalid,

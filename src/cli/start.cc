@@ -4,14 +4,14 @@
 
 #include <condition_variable>
 
-#include "admin/admin_api.h"
+#include "admin/status_report.h"
+#include "cli/endpoints.h"
 #include "cli/stop_signal.h"
 #include "cli/store_command.h"
 #include "compact/compactor.h"
 #include "replicate/replicator.h"
-#include "replicate/write_checkpoints.h"
+#include "source/postgres/postgres_console.h"
 #include "source/postgres/postgres_source.h"
-#include "sync/hub.h"
 
 namespace sakia {
 namespace {
@@ -73,43 +73,14 @@ class Chores {
   int due_ = 0;
 };
 
-// All that serving clients takes. Make it before anything writes to the store, and destroy it after.
-class Api {
- public:
-  Api(const ServiceConfig& config, Store& store, Source& source, Chores& chores)
-      : store_(store),
-        hub_(store, {source.default_schema(), config.limits}),
-        issuer_(std::in_place, store, source),
-        admin_(std::in_place, store, source,
-               AdminApi::Options{config.postgres.name, config.deploys_by_api(),
-                                 [&chores] { chores.Add(Chores::kRearrange); }}) {
-    store_.Listen(&hub_);
-  }
-
-  ~Api() {
-    server_.reset();
-    admin_.reset();
-    issuer_.reset();
-    store_.Listen(nullptr);
-  }
-
-  Status Listen(const ServerOptions& options) {
-    SAKIA_ASSIGN(server_,
-                 Server::Start(options, hub_, std::bind_front(&WriteCheckpointIssuer::Issue, &*issuer_),
-                               std::bind_front(&AdminApi::Answer, &*admin_), SystemClock()));
-    LogInfo("listening on {} port {}", options.host, server_->port());
-    return {};
-  }
-
-  void Poll() { hub_.OnCheckpoint(); }
-
- private:
-  Store& store_;
-  Hub hub_;
-  std::optional<WriteCheckpointIssuer> issuer_;
-  std::optional<AdminApi> admin_;
-  std::unique_ptr<Server> server_;
-};
+// For work that may wait on a database, which the main thread must not: it shows that the process is alive.
+std::jthread Repeat(Duration interval, std::function<void(const std::stop_token&)> work) {
+  return std::jthread([interval, work = std::move(work)](const std::stop_token& stop) {
+    do {
+      work(stop);
+    } while (SleepFor(interval, stop));
+  });
+}
 
 void Reload(const ServiceConfig& config, const Source& source, Replicator& replicator) {
   LogInfo("reading the sync config again");
@@ -124,9 +95,18 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
            Chores& chores, const std::stop_token& stop) {
   SAKIA_ASSIGN(const auto store, AwaitStore(config, roles, stop));
   LogInfo("storing data in {}", config.storage.Describe());
-  std::optional<Api> api;
-  if (roles.serves) SAKIA_TRY(api.emplace(config, *store, source, chores).Listen(config.server));
-  SAKIA_ASSIGN(const auto control, ServeCommands(config, *store));
+  const std::unique_ptr<SourceConsole> console = MakePostgresConsole(config.postgres);
+  Standings standings;
+  Monitor monitor(*store, *console, standings, {config.heartbeat_interval, roles.replicates}, SystemClock());
+  Probes probes(monitor, config.probe_files ? ".probes" : "", SystemClock());
+  Endpoints endpoints({config, *store, source, *console, monitor, probes}, roles.serves,
+                      [&chores] { chores.Add(Chores::kRearrange); });
+  SAKIA_TRY(endpoints.Listen());
+  SAKIA_ASSIGN(const auto control, ServeCommands(config, *store, [&] {
+                 return StatusJson(monitor, *console, config.storage.Describe(), /*in_server=*/true);
+               }));
+  const std::jthread poller = Repeat(kPollInterval, [&](const std::stop_token&) { endpoints.Poll(); });
+  const std::jthread watcher = Repeat(Monitor::kInterval, std::bind_front(&Monitor::Look, &monitor));
 
   std::optional<Compactor> compactor;
   if (roles.replicates && config.compact_continuously) {
@@ -135,16 +115,17 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
   }
   // Last, so that a stop frees the leases first.
   std::optional<Replicator> replicator;
-  if (roles.replicates) {
+  if (roles.replicates && config.has_source()) {
     const Applier::Options pace{.heartbeat_interval = config.heartbeat_interval,
                                 .catalog_interval = config.heartbeat_interval};
-    replicator.emplace(*store, source, Replicator::Options{std::move(sync_config), pace}, SystemClock());
+    replicator.emplace(*store, source, standings, Replicator::Options{std::move(sync_config), pace},
+                       SystemClock());
   }
 
   for (int due = 0; !stop.stop_requested(); due = chores.Take(kPollInterval, stop)) {
     if (replicator && (due & Chores::kReload) != 0) Reload(config, source, *replicator);
     if (replicator && (due & Chores::kRearrange) != 0) replicator->Rearrange();
-    if (api) api->Poll();
+    probes.Touch();
     malloc_trim(0);  // Or the memory of a backfill's batches would stay with the process for good.
   }
   LogInfo("stopping");
@@ -159,8 +140,10 @@ int RunStart(const ServiceConfig& config, Roles roles) {
   const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
 
   std::optional<std::string> sync_config;
-  if (config.deploys_by_api()) {
-    LogInfo("no sync config is named, so the one last deployed through the API is used");
+  if (const Status status = RequireSource(config); !status.ok()) Log(LogLevel::kError, status.message());
+  if (roles.replicates && config.deploys_by_api()) {
+    Log(config.server.admin_tokens.empty() ? LogLevel::kWarning : LogLevel::kInfo,
+        "`sync_config.path` names no sync config, so the one that was last deployed is used, if any");
   } else if (roles.replicates) {
     sync_config = ReadSyncConfig(config.sync_config, source->default_schema());
     if (!sync_config && config.exit_on_error) return kExitBadSyncConfig;

@@ -13,6 +13,11 @@ bool IsMissing(const std::filesystem::path& folder) {
 
 }  // namespace
 
+std::string_view StorageConfig::type() const {
+  if (folder() != nullptr) return "embedded";
+  return std::holds_alternative<PostgresOptions>(place) ? "postgresql" : "mongodb";
+}
+
 std::string StorageConfig::Describe() const {
   if (folder() != nullptr) return folder()->string();
   return std::holds_alternative<PostgresOptions>(place) ? "Postgres" : "MongoDB";

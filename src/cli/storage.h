@@ -15,6 +15,8 @@ namespace sakia {
 struct StorageConfig {
   // Null unless it is the embedded store.
   const std::filesystem::path* folder() const { return std::get_if<std::filesystem::path>(&place); }
+  // As the config spells it.
+  std::string_view type() const;
   // For messages. It holds no secret.
   std::string Describe() const;
 

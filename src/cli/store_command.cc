@@ -3,21 +3,24 @@
 #include "base/json_writer.h"
 #include "cli/compact.h"
 #include "cli/explain.h"
+#include "cli/status.h"
 #include "cli/stop_signal.h"
 
 namespace sakia {
 namespace {
 
 Status Execute(Store& store, const ServiceConfig& config, std::string_view command,
-               const std::stop_token& stop, const Listener& tell) {
+               const std::stop_token& stop, const Listener& tell, const OwnStatus& own_status = nullptr) {
   SAKIA_ASSIGN(const Json json, Json::Parse(command));
   if (const Json* arguments = json.Find("compact"))
     return RunCompact(store, config.compaction, *arguments, stop, tell);
   if (const Json* arguments = json.Find("explain")) return RunExplain(store, config, *arguments, tell);
+  if (json.Find("status"))
+    return TellStatus((own_status ? own_status() : Glance(store, config, stop)).text(), tell);
   return Error(Code::kInvalid, "the server does not know this command. Use its own release.");
 }
 
-void Answer(Store& store, const ServiceConfig& config, ControlChannel& channel) {
+void Answer(Store& store, const ServiceConfig& config, const OwnStatus& own_status, ControlChannel& channel) {
   const Listener tell = [&](Say kind, const std::string& text) {
     channel.Send(static_cast<char>(kind) + JsonString(text));
   };
@@ -29,17 +32,9 @@ void Answer(Store& store, const ServiceConfig& config, ControlChannel& channel) 
     }
     stop.request_stop();
   });
-  const Status status = Execute(store, config, command, stop.get_token(), tell);
+  const Status status = Execute(store, config, command, stop.get_token(), tell, own_status);
   tell(status.ok() ? Say::kSuccess : Say::kFailure, std::string(status.message()));
   channel.EndReceiving();
-}
-
-void Print(Say kind, const std::string& text) {
-  if (kind == Say::kResult) {
-    fmt::print("{}\n", Printable(text));
-  } else {
-    Tell(text);
-  }
 }
 
 Status Ask(ControlChannel& channel, const std::string& command, const std::stop_token& stop) {
@@ -90,10 +85,13 @@ Status RunOnStore(const ServiceConfig& config, const std::string& command) {
   return {};
 }
 
-Result<std::unique_ptr<ControlServer>> ServeCommands(const ServiceConfig& config, Store& store) {
+Result<std::unique_ptr<ControlServer>> ServeCommands(const ServiceConfig& config, Store& store,
+                                                     OwnStatus own_status) {
   if (config.storage.folder() == nullptr) return nullptr;
   return ControlServer::Start(*config.storage.folder(),
-                              [&](ControlChannel& channel) { Answer(store, config, channel); });
+                              [&, own_status = std::move(own_status)](ControlChannel& channel) {
+                                Answer(store, config, own_status, channel);
+                              });
 }
 
 }  // namespace sakia

@@ -31,4 +31,12 @@ void Tell(std::string_view message) {
   }
 }
 
+void Print(Say kind, const std::string& text) {
+  if (kind == Say::kResult) {
+    fmt::print("{}\n", Printable(text));
+  } else {
+    Tell(text);
+  }
+}
+
 }  // namespace sakia

@@ -16,5 +16,7 @@ void Tell(std::string_view message);
 // What a command has to say, wherever it runs. The letters go over the control socket.
 enum class Say : char { kProgress = 'p', kResult = 'r', kFailure = 'f', kSuccess = 's' };
 using Listener = std::function<void(Say, const std::string&)>;
+// The Listener that is this terminal: results go to standard output, and the rest to standard error.
+void Print(Say kind, const std::string& text);
 
 }  // namespace sakia

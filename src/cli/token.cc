@@ -16,9 +16,7 @@ Result<Json> ClaimsOf(const TokenOptions& options) {
 
 Result<std::string> MakeToken(const AuthOptions& auth, const TokenOptions& options) {
   SAKIA_ASSIGN(Json claims, ClaimsOf(options));
-  AuthOptions inline_only = auth;
-  inline_only.jwks_uris.clear();
-  SAKIA_ASSIGN(const TokenVerifier verifier, TokenVerifier::Create(inline_only));
+  SAKIA_ASSIGN(const TokenVerifier verifier, TokenVerifier::Create(auth));
   return verifier.Sign(std::move(claims), SystemClock().Now(), options.lifetime);
 }
 

@@ -46,7 +46,35 @@ class Report {
   int warnings_ = 0;
 };
 
+class Nothing final : public Selection {
+ public:
+  bool WantsTable(const TableName& /*table*/) const override { return false; }
+  bool WantsColumn(const TableName& /*table*/, std::string_view /*column*/) const override { return false; }
+  ValueOptions value_options() const override { return {}; }
+};
+
+// Opens it as `start` would, but makes no data folder.
+Status TestStorage(const ServiceConfig& config) {
+  std::error_code ignored;
+  const std::filesystem::path* folder = config.storage.folder();
+  if (folder != nullptr && !std::filesystem::exists(*folder, ignored)) return {};
+  const Status status = config.storage.Open(config.auto_migrate).status();
+  return status.code() == Code::kFenced ? Status() : status;  // A running server has the folder.
+}
+
 }  // namespace
+
+Status TestConnection(const ServiceConfig& config) {
+  const Nothing nothing;
+  Report report;
+  for (const auto& [what, status] :
+       {std::pair("storage", TestStorage(config)),
+        std::pair("source", MakePostgresSource(config.postgres)->Connect(nothing, {}).status())}) {
+    if (status.ok()) fmt::print("the {} is ready\n", what);
+    if (!status.ok()) report.Add(/*fatal=*/true, status.message());
+  }
+  return report.Finish();
+}
 
 Status RunValidate(const ConfigFlags& flags) {
   SAKIA_ASSIGN(const Environment environment, LoadEnvironment());
@@ -61,7 +89,7 @@ Status RunValidate(const ConfigFlags& flags) {
 
   const Result<std::string> text = config.sync_config.Read();
   if (!text.ok()) {
-    report.Add(!config.deploys_by_api(), text.status().message());
+    report.Add(!config.deploys_by_api() || config.server.admin_tokens.empty(), text.status().message());
     return report.Finish();
   }
   const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);

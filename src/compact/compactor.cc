@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <future>
 
-#include "base/log.h"
+#include "base/alerts.h"
+#include "base/human.h"
+#include "base/metrics.h"
 #include "compact/bucket_queue.h"
 #include "compact/cleanup.h"
 #include "compact/parameter_compactor.h"
@@ -34,12 +36,6 @@ Status DrainInPair(Store& store, const CompactionTarget& target, const BucketOpt
   return status.ok() ? other_status : status;
 }
 
-std::string Size(uint64_t bytes) {
-  constexpr double kKiB = 1024;
-  const double kib = static_cast<double>(bytes) / kKiB;
-  return kib < kKiB ? fmt::format("{:.1f} KiB", kib) : fmt::format("{:.1f} MiB", kib / kKiB);
-}
-
 }  // namespace
 
 std::vector<std::string> CompactionReport::Describe(const CompactionRequest& request) const {
@@ -49,12 +45,12 @@ std::vector<std::string> CompactionReport::Describe(const CompactionRequest& req
                                 parameters.deleted));
   }
   if (request.bucket_data) {
-    lines.push_back(
-        fmt::format("bucket data: scanned {} ops in {} buckets, deleted {} superseded rows, rewrote {} "
-                    "chunks as {}, freed {}",
-                    buckets.ops_scanned, buckets.buckets_compacted, buckets.rows_dropped,
-                    buckets.chunks_replaced, buckets.chunks_written,
-                    Size(buckets.bytes_replaced - std::min(buckets.bytes_replaced, buckets.bytes_written))));
+    lines.push_back(fmt::format(
+        "bucket data: scanned {} ops in {} buckets, deleted {} superseded rows, rewrote {} "
+        "chunks as {}, freed {}",
+        buckets.ops_scanned, buckets.buckets_compacted, buckets.rows_dropped, buckets.chunks_replaced,
+        buckets.chunks_written,
+        HumanSize(buckets.bytes_replaced - std::min(buckets.bytes_replaced, buckets.bytes_written))));
   }
   if (cleanup.configs != 0 || cleanup.checkpoint_requests != 0) {
     lines.push_back(
@@ -144,12 +140,15 @@ Status Compactor::RunRounds(std::string_view kind, const Task& task, const std::
   if (!continuous) return round();
 
   const Duration interval = std::clamp<Duration>(settings_.lag / 4, 100ms, 5s);
-  for (std::string last_failure; SleepFor(interval, stop);) {
+  for (Alerts alerts; SleepFor(interval, stop);) {
     const Status status = round();
-    if (!status.ok() && !stop.stop_requested() && status.message() != last_failure) {
-      LogError("compaction ({}) failed, and will keep trying: {}", kind, status.message());
+    if (status.ok() || stop.stop_requested()) {
+      alerts.Clear();
+      continue;
     }
-    last_failure = status.message();
+    Count(Counter::kCompactionErrors);
+    alerts.Set(LogLevel::kError,
+               fmt::format("compaction ({}) failed, and will keep trying: {}", kind, status.message()));
   }
   return {};
 }

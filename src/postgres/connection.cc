@@ -42,6 +42,17 @@ std::string_view Rows::Record::Bytes(int column) const {
   return {PQgetvalue(result_, row_, column), static_cast<size_t>(PQgetlength(result_, row_, column))};
 }
 
+bool Rows::Record::IsNull(int column) const { return PQgetisnull(result_, row_, column) != 0; }
+
+std::vector<Rows::Column> Rows::columns() const {
+  std::vector<Column> columns(PQnfields(result_.get()));
+  for (int i = 0; Column & column : columns) {
+    column = {PQfname(result_.get(), i), PQftype(result_.get(), i)};
+    ++i;
+  }
+  return columns;
+}
+
 uint64_t Rows::affected() const { return std::strtoull(PQcmdTuples(result_.get()), nullptr, 10); }
 
 Connection::Connection(pg_conn* connection)
@@ -164,6 +175,15 @@ Status Connection::Send(const std::string& sql) {
   sqlstate_.clear();
   if (stop_.stop_requested()) return Error(Code::kCancelled, "stopped");
   return PQsendQuery(connection_.get(), sql.c_str()) == 0 ? Broken() : Flush();
+}
+
+Status Connection::Send(const std::string& sql, std::span<const std::optional<std::string>> parameters) {
+  sqlstate_.clear();
+  std::vector<const char*> values;
+  for (const std::optional<std::string>& text : parameters) values.push_back(text ? text->c_str() : nullptr);
+  const int sent = PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
+                                     values.data(), nullptr, nullptr, /*resultFormat=*/0);
+  return sent == 0 ? Broken() : Flush();
 }
 
 Status Connection::Flush() {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <stop_token>
@@ -44,6 +45,8 @@ class Rows {
       return number;
     }
 
+    bool IsNull(int column) const;
+
     // For the results of a Statement, which are binary.
     std::string_view Bytes(int column) const;
     uint64_t Bigint(int column) const { return ByteReader(Bytes(column)).Fixed<uint64_t>(); }
@@ -58,6 +61,11 @@ class Rows {
 
   bool empty() const { return records_.empty(); }
   size_t size() const { return records_.size(); }
+  struct Column {
+    std::string_view name;
+    uint32_t type;
+  };
+  std::vector<Column> columns() const;
   // How many rows it inserted, updated or deleted.
   uint64_t affected() const;
   auto begin() const { return records_.begin(); }
@@ -113,6 +121,8 @@ class Connection {
   // QueryAll in steps. Finish also returns when a COPY or a replication stream begins; call it again once
   // copying() has turned false.
   Status Send(const std::string& sql);
+  // One statement, whose $1, $2 and so on are these texts or NULLs.
+  Status Send(const std::string& sql, std::span<const std::optional<std::string>> parameters);
   // Whether Finish would have to wait.
   bool busy() const;
   Result<std::vector<Rows>> Finish();

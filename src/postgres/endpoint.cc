@@ -1,12 +1,10 @@
 #include "postgres/endpoint.h"
 
 #include <libpq-fe.h>
-#include <netdb.h>
 #include <openssl/x509.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cerrno>
 #include <map>
 #include <system_error>
@@ -48,9 +46,9 @@ constexpr std::string_view kStorageSettings =
 bool IsSocket(std::string_view host) { return host.starts_with('/'); }
 
 Status Check(const PostgresOptions& options) {
+  if (options.host.empty()) return NoSource();
   // libpq would take these for a list of hosts or a Unix socket.
-  if (options.host.empty() ||
-      options.host.find_first_of(IsSocket(options.host) ? "," : ",/@") != std::string::npos ||
+  if (options.host.find_first_of(IsSocket(options.host) ? "," : ",/@") != std::string::npos ||
       options.tls_server_name.find_first_of(",/@") != std::string::npos) {
     return Error(Code::kMisconfigured, "the host and tls_servername must each be one name or IP address");
   }
@@ -71,22 +69,8 @@ Status Check(const PostgresOptions& options) {
   return {};
 }
 
-Result<std::vector<std::string>> LookUp(const std::string& host) {
-  if (IsSocket(host)) return std::vector<std::string>(1);
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0) {
-    return Error(Code::kUnavailable, "cannot find the host: {}. Check its name.", gai_strerror(error));
-  }
-  std::vector<std::string> addresses;
-  for (const addrinfo* at = found; at; at = at->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    SAKIA_CHECK(
-        getnameinfo(at->ai_addr, at->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0);
-    addresses.emplace_back(text.data());
-  }
-  freeaddrinfo(found);
-  return addresses;
+Result<std::vector<std::string>> LookUp(const std::string& host, const AddressRules& rules) {
+  return IsSocket(host) ? std::vector<std::string>(1) : rules.Resolve(host);
 }
 
 // Puts back libpq's own default for each keyword that the environment has set.
@@ -117,6 +101,12 @@ std::string ConnectionString(const Keywords& keywords) {
 }
 
 }  // namespace
+
+Status NoSource() {
+  return Error(Code::kMisconfigured,
+               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
+               "and a `uri`");
+}
 
 Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpose,
                                    const std::stop_token& stop) {
@@ -164,7 +154,8 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
   Status failure;
   for (const PostgresOptions::Address& server : servers) {
     const auto addresses =
-        RunAside([host = server.host] { return LookUp(host); }, options.connect_timeout, stop);
+        RunAside([host = server.host, rules = options.address_rules] { return LookUp(host, rules); },
+                 options.connect_timeout, stop);
     if (stop.stop_requested()) return Error(Code::kCancelled, "stopped");
     failure = addresses ? addresses->status()
                         : Error(Code::kUnavailable, "looking the host up timed out. Check the name server.");

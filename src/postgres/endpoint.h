@@ -18,6 +18,9 @@ enum class Purpose : uint8_t {
   kStorage,
 };
 
+// What options without a host come to.
+Status NoSource();
+
 class Endpoint {
  public:
   // Checks the options and looks the host up.

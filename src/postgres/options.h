@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/address_rules.h"
+
 namespace sakia {
 
 struct PostgresOptions {
@@ -19,6 +21,7 @@ struct PostgresOptions {
   std::string host;              // Or the folder of a Unix socket.
   uint16_t port = 5432;
   std::vector<Address> fallbacks;  // If there are any, the first server that is a primary is used.
+  AddressRules address_rules;
   std::string database;
   std::string user;
   std::string password;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/metrics.h"
+
 namespace sakia {
 namespace {
 
@@ -54,6 +56,7 @@ Status Applier::Step() {
   }
   SAKIA_ASSIGN(const std::deque<LogBatch> batches, context_.inbox.TakeLog());
   for (const LogBatch& batch : batches) {
+    Count(Counter::kChunksReplicated);
     SAKIA_TRY(Prefetch(batch));
     for (const LogEvent& event : batch.events) SAKIA_TRY(Apply(event));
   }
@@ -90,10 +93,14 @@ Status Applier::Apply(const LogEvent& event) {
       return {};
     case Kind::kIdle:
       if (in_transaction() || event.position <= resume.position) return {};
-      [[fallthrough]];
-    case Kind::kCommit:
       resume = {event.position};
       return OfferCheckpoint();
+    case Kind::kCommit:
+      resume = {event.position};
+      if (std::exchange(changed_feeds_, false)) Count(Counter::kTransactionsReplicated);
+      SAKIA_TRY(OfferCheckpoint());
+      if (!source_time_ && stream_.checkpoint.op != stored_.checkpoint.op) source_time_ = event.committed_at;
+      return {};
     default:
       // Applying a change twice is not harmless, so a replay skips what an earlier commit took in.
       if (++changes_seen_ <= resume.changes) return {};
@@ -119,6 +126,8 @@ Status Applier::ApplyChange(const LogEvent& change) {
   const std::span<Feed* const> feeds = backfiller_.Followers(change.table_id, transaction_, begin);
   if (feeds.empty()) return {};
   has_work_to_store_ = true;
+  changed_feeds_ = true;
+  Count(Counter::kRowsReplicated);
   // They all have the same description.
   if (!Fits(change, *feeds.front())) return ApplyUnfitting(change);
   for (Feed* feed : feeds) {
@@ -249,9 +258,10 @@ Status Applier::MakeRoom() {
 
 Status Applier::Flush() {
   SAKIA_TRY(FetchIncompleteRows());
-  Commit commit{.stream = stream_};
+  Commit commit{.stream = stream_, .source_time = source_time_};
   backfiller_.AddRecords(commit);
   SAKIA_TRY(writer_.Flush(std::move(commit)));
+  if (source_time_) ObserveSince(Latency::kCommitToCheckpoint, *std::exchange(source_time_, std::nullopt));
   stored_ = stream_;
   commit_due_ = false;
   has_work_to_store_ = false;

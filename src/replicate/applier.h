@@ -40,6 +40,8 @@ class Applier final : private Backfiller::Host {
   Status Step();
 
   const StreamRecord& stored() const { return stored_; }
+  // Between steps.
+  Standing standing() const { return {stream_.checkpoint.position, backfiller_.report()}; }
 
  private:
   Status Flush() override;
@@ -72,7 +74,9 @@ class Applier final : private Backfiller::Host {
   Backfiller backfiller_;
 
   uint64_t transaction_ = 0;
-  uint64_t changes_seen_ = 0;  // In that transaction.
+  uint64_t changes_seen_ = 0;               // In that transaction.
+  bool changed_feeds_ = false;              // Likewise.
+  std::optional<PreciseTime> source_time_;  // For the next commit.
   // The log can show a commit before other sessions can see it. These must be visible before we read the
   // source.
   std::vector<uint64_t> awaited_;

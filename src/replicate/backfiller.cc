@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/log.h"
+#include "base/metrics.h"
 
 namespace sakia {
 namespace {
@@ -59,7 +60,11 @@ Status Backfiller::CheckCatalog() {
   context_.log.Describe(catalog.tables);
 
   std::set<const Feed*> present;
-  for (const SourceTablePtr& table : catalog.tables) SAKIA_TRY(Describe(table, present));
+  catalogued_.clear();
+  for (const SourceTablePtr& table : catalog.tables) {
+    catalogued_.insert(table->id);
+    SAKIA_TRY(Describe(table, present));
+  }
   if (copying_ != nullptr && copying_->record().phase == BackfillPhase::kWaiting) StopCopy();
   for (auto entry = feeds_.begin(); entry != feeds_.end();) {
     if (present.contains(&entry->second)) {
@@ -82,12 +87,13 @@ Status Backfiller::Describe(const SourceTablePtr& table, std::set<const Feed*>& 
       };
       if (std::erase_if(unfed, is_fed) > 0) present.insert(&feed);
     }
-    if (unfed.empty()) continue;
+    if (unfed.empty() || !table->copyable) continue;
     SAKIA_ASSIGN(const OpId id, writer_.ids().Next());
     present.insert(&AddFeed({TableId{Number(id)}, Number(table->id), std::move(unfed)}));
   }
   for (Feed& feed : FeedsOf(feeds_, table->id)) {
     if (present.contains(&feed)) feed.Describe(table);
+    if (!table->copyable && feed.record().phase != BackfillPhase::kDone) present.erase(&feed);
   }
   return {};
 }
@@ -104,8 +110,11 @@ Status Backfiller::Drop(Feed& feed) {
 }
 
 void Backfiller::Warn(const Catalog& catalog) {
-  std::set<std::string> warnings;
-  for (const Catalog::Problem& problem : catalog.problems) warnings.insert(problem.message);
+  std::vector<Alert> alerts;
+  alerts.reserve(catalog.problems.size());
+  for (const auto& [table, kind, message] : catalog.problems)
+    alerts.push_back(
+        {kind == Catalog::Problem::Kind::kUncopyable ? LogLevel::kError : LogLevel::kWarning, message});
   std::set<TableName> found;
   for (const SourceTablePtr& table : catalog.tables) {
     found.insert(table->name);
@@ -113,15 +122,13 @@ void Backfiller::Warn(const Catalog& catalog) {
   }
   for (const TableName& name : context_.deployment.configs().back().plan->NamedTables()) {
     if (found.contains(name)) continue;
-    warnings.insert(
-        fmt::format("the sync config reads {}.{}, but the source does not replicate a table of that name. "
-                    "It syncs no rows until it does.",
-                    name.schema, name.name));
+    alerts.push_back(
+        {LogLevel::kWarning,
+         fmt::format("the sync config reads {}.{}, but the source does not replicate a table of that name. "
+                     "It syncs no rows until it does.",
+                     name.schema, name.name)});
   }
-  for (const std::string& warning : warnings) {
-    if (!warnings_.contains(warning)) LogWarning("{}", warning);
-  }
-  warnings_ = std::move(warnings);
+  alerts_.Set(std::move(alerts));
 }
 
 Feed* Backfiller::ChooseNext() {
@@ -149,7 +156,7 @@ Status Backfiller::Advance(const Position& reached) {
   }
   if (catalog_due_) return {};
   if (next_ == nullptr && progress_) {
-    LogInfo("{}", progress_->Summary(context_.clock.Now()));
+    progress_->LogSummary(context_.clock.Now());
     progress_.reset();
   }
   return next_ == copying_ ? Status() : Start(*next_);
@@ -185,9 +192,9 @@ Status Backfiller::Apply(CopyBatch batch) {
   const SourceTable& table = *copying_->table();
   const auto left =
       static_cast<uint64_t>(static_cast<double>(table.estimated_bytes) * (1 - batch.fraction_done));
-  const auto line =
-      progress_->Advance(context_.clock.Now(), table.name, batch.rows.size(), bytes_waiting_ + left);
-  if (line) LogInfo("{}", *line);
+  progress_->Advance(context_.clock.Now(), table.name, batch.rows.size(), bytes_waiting_ + left);
+  Count(Counter::kChunksReplicated);
+  Count(Counter::kRowsReplicated, batch.rows.size());
 
   return batch.end ? Finish(*batch.end, !batch.position.empty()) : host_.MakeRoom();
 }

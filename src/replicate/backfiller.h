@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/alerts.h"
 #include "replicate/copier.h"
 #include "replicate/progress.h"
 
@@ -44,7 +45,7 @@ class Backfiller {
 
   // The feeds that should apply a change to this table in this transaction. Valid until the next call.
   std::span<Feed* const> Followers(SourceTableId table, uint64_t transaction, const Position& begin);
-  bool Knows(SourceTableId table) const { return feeds_.contains(table); }
+  bool Knows(SourceTableId table) const { return catalogued_.contains(table); }
   void Recopy(Feed& feed);
 
   // Reads the catalog, adds and describes feeds, and removes those whose tables are gone, with their rows.
@@ -61,12 +62,17 @@ class Backfiller {
   // Whether that holds for all but some of a deploy's new feeds.
   bool deploying() const { return !catalog_due_ && next_ != nullptr && next_->deploying(); }
 
+  std::optional<CopyReport> report() const {
+    return progress_ ? std::optional(progress_->report()) : std::nullopt;
+  }
+
   // Moves the table records that have changed into `commit`.
   void AddRecords(Commit& commit);
 
  private:
   Feed& AddFeed(TableRecord record);
-  // Sees to it that each definition reading `table` has a feed, and adds those to `present`.
+  // Sees to it that each definition reading `table` has a feed, and adds those to `present`. If it cannot be
+  // copied, only the feeds that need no copy go on.
   Status Describe(const SourceTablePtr& table, std::set<const Feed*>& present);
   Status Drop(Feed& feed);
   void Warn(const Catalog& catalog);
@@ -82,7 +88,8 @@ class Backfiller {
   std::multimap<SourceTableId, Feed> feeds_;
   std::vector<Feed*> followers_;
   std::vector<TableId> dropped_;
-  std::set<std::string> warnings_;
+  std::set<SourceTableId> catalogued_;
+  Alerts alerts_;
   bool catalog_due_ = true;
   Feed* next_ = nullptr;  // The one that should be copied now. Outdated while the catalog is due.
   Feed* copying_ = nullptr;

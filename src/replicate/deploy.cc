@@ -27,6 +27,26 @@ Result<std::vector<ConfigRecord>> StopBuilding(const Fence& /*fence*/, StreamRec
   return std::vector<ConfigRecord>();
 }
 
+// What the definitions of a plan that `kept` lacks need of the source.
+class NewDefinitions final : public Selection {
+ public:
+  NewDefinitions(const rules::Plan& plan, const ConfigRecord& kept) : plan_(plan), kept_(kept) {}
+
+  bool WantsTable(const TableName& table) const override {
+    return std::ranges::any_of(plan_.DefinitionsReading(table), [&](rules::DefinitionIndex index) {
+      return kept_.Find(plan_.definitions()[index].fingerprint) == nullptr;
+    });
+  }
+  bool WantsColumn(const TableName& table, std::string_view column) const override {
+    return plan_.ReadsColumn(table, column);
+  }
+  ValueOptions value_options() const override { return plan_.value_options(); }
+
+ private:
+  const rules::Plan& plan_;
+  const ConfigRecord& kept_;
+};
+
 class Deployer {
  public:
   Deployer(Store& store, Source& source, const std::string& text, const rules::Plan& plan)
@@ -52,12 +72,9 @@ class Deployer {
     const auto kept = std::ranges::count_if(plan_.definitions(), [&](const rules::Definition& definition) {
       return configs.front().Find(definition.fingerprint) != nullptr;
     });
+    SAKIA_ASSIGN(const Catalog catalog, source_.Inspect(NewDefinitions(plan_, configs.front())));
+    SAKIA_TRY(catalog.Check(/*for_copying=*/true));
     if (kept == 0) return InNewStream();
-
-    const std::array alone = {Deployment::NewRecord({}, text_, plan_)};
-    SAKIA_ASSIGN(const auto deployment, Deployment::Load(alone, source_.default_schema()));
-    SAKIA_ASSIGN(const Catalog catalog, source_.Inspect(*deployment));
-    SAKIA_TRY(catalog.CheckSafe());
     SAKIA_ASSIGN(StreamRecord stream, Build(serving, configs));
     LogInfo("deploying the sync config in stream {}, which has {} of its {} definitions already",
             Number(stream.id), kept, plan_.definitions().size());

@@ -16,7 +16,7 @@ namespace sakia {
 //
 // Returns the stream, which is none of `lost`.
 // kInvalid:       `config` does not compile.
-// kMisconfigured: it reads a table that would stop the serving stream.
+// kMisconfigured: another config is serving, and this one needs a copy of a table that cannot be copied.
 // kFenced:        another deploy or takeover came between. Try again.
 Result<StreamRecord> Deploy(Store& store, Source& source, const std::string& config,
                             const std::set<StreamId>& lost = {});

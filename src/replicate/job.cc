@@ -91,6 +91,7 @@ Status Replicate(Store& store, Source& source, const Fence& fence, const JobOpti
   Status status;
   for (bool announced = false; status.ok() && !stop.stop_requested(); status = applier.Step()) {
     pump.SetDurable(applier.stored().resume.position);
+    if (options.on_step) options.on_step(applier.standing());
     if (applier.stored().active && !std::exchange(announced, true) && options.on_active) options.on_active();
   }
   stop.request_stop();  // The other threads may be waiting on the source.

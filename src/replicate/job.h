@@ -12,6 +12,8 @@ struct JobOptions {
   Applier::Options applier;
   // Called when the stream's config has begun to serve, and when a job starts on one that does.
   std::function<void()> on_active;
+  // Called after each step, so at least every second or so.
+  std::function<void(Standing)> on_step;
 };
 
 // Never returns OK. Whatever the error, the store holds a state from which another run can go on.

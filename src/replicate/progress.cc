@@ -1,40 +1,32 @@
 #include "replicate/progress.h"
 
-#include <fmt/core.h>
+#include "base/human.h"
+#include "base/log.h"
 
 namespace sakia {
-namespace {
 
-constexpr Duration kReportEvery = std::chrono::seconds(5);
-
-double Seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
-std::string Roughly(double seconds) {
-  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
-  if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
-  return fmt::format("{:.1f} h", seconds / 3600);
-}
-
-}  // namespace
-
-std::optional<std::string> BackfillProgress::Advance(Time now, const TableName& table, uint64_t rows,
-                                                     uint64_t bytes_left) {
-  rows_ += rows;
+void BackfillProgress::Advance(Time now, const TableName& table, uint64_t rows, uint64_t bytes_left) {
   if (bytes_left_ > bytes_left) bytes_done_ += *bytes_left_ - bytes_left;
   bytes_left_ = bytes_left;
-  if (now - reported_ < kReportEvery) return std::nullopt;
-  reported_ = now;
+  report_.table = table.schema + '.' + table.name;
+  report_.rows += rows;
+  if (bytes_done_ > 0) {
+    const auto done = static_cast<double>(bytes_done_);
+    const auto left = static_cast<double>(bytes_left);
+    report_.fraction_done = done / (done + left);
+    report_.seconds_left = Seconds(now - started_) * left / done;
+  }
 
-  std::string line = fmt::format("copying {}.{}: {} rows so far", table.schema, table.name, rows_);
-  if (bytes_done_ == 0) return line;
-  const auto done = static_cast<double>(bytes_done_);
-  const auto left = static_cast<double>(bytes_left);
-  return fmt::format("{}, {:.0f}% done, about {} left", line, 100 * done / (done + left),
-                     Roughly(Seconds(now - started_) * left / done));
+  if (now - logged_ < std::chrono::seconds(5)) return;
+  logged_ = now;
+  LogInfo("copying {}: {} rows so far{}", report_.table, report_.rows,
+          report_.seconds_left ? fmt::format(", {:.0f}% done, about {} left", 100 * report_.fraction_done,
+                                             HumanTime(*report_.seconds_left))
+                               : "");
 }
 
-std::string BackfillProgress::Summary(Time now) const {
-  return fmt::format("copied {} rows in {:.1f} s", rows_, Seconds(now - started_));
+void BackfillProgress::LogSummary(Time now) const {
+  LogInfo("copied {} rows in {:.1f} s", report_.rows, Seconds(now - started_));
 }
 
 }  // namespace sakia

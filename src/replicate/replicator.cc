@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/metrics.h"
 #include "replicate/deploy.h"
 
 namespace sakia {
@@ -19,13 +20,8 @@ Duration Doubled(Duration first, int times, Duration longest) {
 // How often the store is checked for streams that other processes have made.
 constexpr Duration kSurveyInterval = 1s;
 
-// The last that has a config, or null.
-const StreamRecord* NewestStream(std::span<const StreamRecord> streams) {
-  const auto found = std::ranges::find_if(streams.rbegin(), streams.rend(), [](const auto& stream) {
-    return stream.newest_config().has_value();
-  });
-  return found == streams.rend() ? nullptr : &*found;
-}
+// A job that has run this long is past whatever stopped the last one.
+constexpr Duration kSettlingTime = 2s;
 
 // Paces the retries of something that keeps failing, and says why without repeating itself.
 class Retries {
@@ -38,16 +34,24 @@ class Retries {
       return Doubled(1ms, failures_++, 2s);
     }
     if (failure.code() == Code::kFenced) {
+      alerts_.Clear();
       if (IsNews(failure)) LogInfo("standing by: {}", failure.message());
       return 500ms;
     }
-    if (IsNews(failure)) LogError("{} is waiting, and will keep trying: {}", what_, failure.message());
+    Count(Counter::kReplicationErrors);
+    alerts_.Set(LogLevel::kError,
+                fmt::format("{} is waiting, and will keep trying: {}", what_, failure.message()));
     // Hosts ban clients that keep trying a wrong password.
     const bool needs_operator = failure.code() == Code::kMisconfigured || failure.code() == Code::kCorrupt;
     return needs_operator ? Doubled(500ms, failures_++, 60s) : Doubled(50ms, failures_++, 2s);
   }
 
-  void Reset() { *this = Retries(what_); }
+  void EndAlert() { alerts_.Clear(); }
+  void Reset() {
+    EndAlert();
+    failures_ = 0;
+    last_message_.clear();
+  }
 
  private:
   bool IsNews(const Status& failure) {
@@ -57,13 +61,16 @@ class Retries {
   std::string_view what_;
   int failures_ = 0;
   std::string last_message_;
+  Alerts alerts_;
 };
 
 }  // namespace
 
-Replicator::Replicator(Store& store, Source& source, Options options, const Clock& clock)
+Replicator::Replicator(Store& store, Source& source, Standings& standings, Options options,
+                       const Clock& clock)
     : store_(store),
       source_(source),
+      standings_(standings),
       options_(std::move(options)),
       clock_(clock),
       to_deploy_(options_.config),
@@ -81,8 +88,8 @@ void Replicator::Supervise(const std::stop_token& stop) {
   for (bool due = true; !stop.stop_requested();) {
     const Status deployed = DeployRequested();
     Result<std::vector<StreamRecord>> streams = ReadStreams(store_);
-    due = due || (streams.ok() && !std::ranges::equal(*streams, arranged, SameRole));
-    const Status status = streams.ok() && due ? Arrange(*streams, stop) : streams.status();
+    due = due || rebuild_at_ || (streams.ok() && !std::ranges::equal(*streams, arranged, SameRole));
+    const Status status = streams.ok() && due ? Arrange(*streams) : streams.status();
     if (stop.stop_requested()) return;
 
     if (deployed.ok()) deploys.Reset();
@@ -99,10 +106,10 @@ void Replicator::Supervise(const std::stop_token& stop) {
 }
 
 void Replicator::RequestDeploy(std::string config) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   to_deploy_ = std::move(config);
-  rearrange_ = true;
-  changed_.notify_all();
+  lock.unlock();
+  Rearrange();
 }
 
 Status Replicator::DeployRequested() {
@@ -127,7 +134,7 @@ void Replicator::Rearrange() {
   changed_.notify_all();
 }
 
-Status Replicator::Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop) {
+Status Replicator::Arrange(std::span<const StreamRecord> streams) {
   const StreamRecord* serving = ServingStream(streams);
   const StreamRecord* newest = NewestStream(streams);
   const auto is_wanted = [&](StreamId id) {
@@ -145,20 +152,23 @@ Status Replicator::Arrange(std::span<const StreamRecord> streams, const std::sto
     if (Status status = Retire(stream); !status.ok()) retired = std::move(status);
   }
   if (newest == nullptr) return retired;
-  if (Lost().contains(newest->id)) return Rebuild(*newest, stop);
+  std::unique_lock lock(mutex_);
+  if (std::ranges::none_of(lost_, is_wanted)) loss_alerts_.Clear();
+  lock.unlock();
+  if (Lost().contains(newest->id)) return Rebuild(*newest);
+  rebuild_at_.reset();
   StartWorker(*newest);
   return retired;
 }
 
-Status Replicator::Rebuild(const StreamRecord& lost, const std::stop_token& stop) {
+Status Replicator::Rebuild(const StreamRecord& lost) {
   // A log that was lost during one copy is likely to be lost during the next.
-  if (losses_ > 1 && !SleepFor(Doubled(1s, 2 * (losses_ - 2), 1h), stop)) return {};
-  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store_));
-  // Unless another config has been deployed meanwhile.
-  if (const StreamRecord* newest = NewestStream(streams); newest != nullptr && SameRole(*newest, lost)) {
-    SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store_, lost));
-    SAKIA_TRY(Deploy(store_, source_, configs.back().text, Lost()).status());
-  }
+  const Time now = clock_.Now();
+  if (!rebuild_at_) rebuild_at_ = losses_ > 1 ? now + Doubled(1s, 2 * (losses_ - 2), 1h) : now;
+  if (now < *rebuild_at_) return {};
+  SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store_, lost));
+  SAKIA_TRY(Deploy(store_, source_, configs.back().text, Lost()).status());
+  rebuild_at_.reset();
   Rearrange();
   return {};
 }
@@ -246,7 +256,14 @@ void Replicator::Work(StreamId stream, Worker& worker) {
   Status status;
   for (Retries retries("replication");;) {
     const Time started = clock_.Now();
+    options.on_step = [&, settled = false](Standing standing) mutable {
+      standings_.Post(stream, std::move(standing));
+      if (settled || clock_.Now() - started < kSettlingTime) return;
+      settled = true;
+      retries.EndAlert();
+    };
     status = RunJob(store_, source_, stream, options, clock_, stop);
+    standings_.Withdraw(stream);
     seized.clear();
     EndTakeover(stream);
     if (clock_.Now() - started > 30s) retries.Reset();
@@ -256,8 +273,10 @@ void Replicator::Work(StreamId stream, Worker& worker) {
 
   const std::scoped_lock lock(mutex_);
   if (status.code() == Code::kLost) {
-    LogError("stream {} cannot go on, so a new one will copy the source again: {}", Number(stream),
-             status.message());
+    Count(Counter::kReplicationErrors);
+    loss_alerts_.Set(LogLevel::kError,
+                     fmt::format("stream {} cannot go on, so a new one will copy the source again: {}",
+                                 Number(stream), status.message()));
     lost_.insert(stream);
     ++losses_;
   }

@@ -29,7 +29,7 @@ class Replicator {
   };
 
   // Runs on threads of its own until destroyed. The references must outlive it.
-  Replicator(Store& store, Source& source, Options options, const Clock& clock);
+  Replicator(Store& store, Source& source, Standings& standings, Options options, const Clock& clock);
   ~Replicator();
 
   // Keeps trying until it is stored, or another is asked for. `config` must compile.
@@ -47,8 +47,8 @@ class Replicator {
 
   void Supervise(const std::stop_token& stop);
   Status DeployRequested();
-  Status Arrange(std::span<const StreamRecord> streams, const std::stop_token& stop);
-  Status Rebuild(const StreamRecord& lost, const std::stop_token& stop);
+  Status Arrange(std::span<const StreamRecord> streams);
+  Status Rebuild(const StreamRecord& lost);
   Status Retire(const StreamRecord& seen);
   std::set<StreamId> Lost();
 
@@ -63,6 +63,7 @@ class Replicator {
 
   Store& store_;
   Source& source_;
+  Standings& standings_;
   const Options options_;
   const Clock& clock_;
   std::mutex mutex_;
@@ -73,6 +74,8 @@ class Replicator {
   std::optional<StreamId> taking_over_;  // While set, no older stream may run.
   std::set<StreamId> lost_;
   std::atomic<int> losses_ = 0;  // Of streams, since one last served.
+  Alerts loss_alerts_;
+  std::optional<Time> rebuild_at_;  // The supervisor's alone. Set while the newest stream is lost.
 
   std::jthread supervisor_;
 };

@@ -186,9 +186,10 @@ TEST(RowKey, LongKeysThatBeginAlikeStayApart) {
 TEST(BackfillProgress, EstimatesFromTheRateSoFar) {
   const Time start;
   BackfillProgress progress(start);
-  EXPECT_EQ(progress.Advance(start + 1s, {"public", "tasks"}, 10, 4000), std::nullopt);
-  EXPECT_EQ(progress.Advance(start + 60s, {"public", "tasks"}, 90, 3000),
-            "copying public.tasks: 100 rows so far, 25% done, about 3 min left");
+  progress.Advance(start + 1s, {"public", "tasks"}, 10, 4000);
+  EXPECT_EQ(progress.report().seconds_left, std::nullopt);
+  progress.Advance(start + 60s, {"public", "tasks"}, 90, 3000);
+  EXPECT_EQ(progress.report(), (CopyReport{"public.tasks", 100, 0.25, 180}));
 }
 
 }  // namespace

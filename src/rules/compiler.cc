@@ -60,6 +60,14 @@ class Compiler {
     return select ? FlattenAndNote(*select, role, dialect, names) : std::nullopt;
   }
 
+  std::optional<FlatQuery> ReadSyncedQuery(const Yaml& text, Span sql, Dialect dialect, const Names& names) {
+    std::optional<FlatQuery> query = ReadQuery(sql, QueryRole::kSynced, dialect, names);
+    if (!query) return query;
+    const Item& synced = query->items[query->synced];
+    builder_.NoteQuery(synced.alias.empty() ? synced.table->name : synced.alias, text.text);
+    return query;
+  }
+
   std::optional<FlatQuery> FlattenAndNote(const Select& select, QueryRole role, Dialect dialect,
                                           const Names& names) {
     std::optional<FlatQuery> query = Flatten(select, role, dialect, names, reporter_);
@@ -170,7 +178,7 @@ class Compiler {
     std::vector<Output> outputs;
     for (const Yaml* text : entry.queries) {
       std::optional<FlatQuery> query =
-          ReadQuery(reporter_.AddSql(*text, owner), QueryRole::kSynced, entry.dialect, {default_schema_});
+          ReadSyncedQuery(*text, reporter_.AddSql(*text, owner), entry.dialect, {default_schema_});
       if (!query || !keys) continue;
       if (auto planned = PlanDataQuery(*std::move(query), *keys, reporter_)) {
         std::ranges::move(*planned, std::back_inserter(outputs));
@@ -200,7 +208,7 @@ class Compiler {
     std::vector<PlannedBranch> planned;
     for (const Yaml* text : entry.queries) {
       const Span sql = reporter_.AddSql(*text, owner);
-      std::optional<FlatQuery> query = ReadQuery(sql, QueryRole::kSynced, entry.dialect, names);
+      std::optional<FlatQuery> query = ReadSyncedQuery(*text, sql, entry.dialect, names);
       const std::optional<std::vector<Branch>> branches =
           query ? SplitIntoBranches(*query, reporter_) : std::nullopt;
       if (!branches) continue;

@@ -122,6 +122,7 @@ class DocumentReader {
 
   // `streams` or `bucket_definitions`.
   void ReadSection(const Yaml& section, std::vector<StreamEntry>& entries) {
+    if (section.kind == Kind::kNull) return;  // All its entries are commented out.
     if (!Is(&section, Kind::kMap, "a map from names to definitions")) return;
     const bool of_streams = section.key == "streams";
     for (const Yaml& map : section.children) {

@@ -93,6 +93,8 @@ struct Program {
 
   std::vector<Definition> definitions;
   std::vector<std::vector<Output>> outputs;  // By definition. Where two give the same row, the later wins.
+
+  std::map<std::string, std::vector<std::string>> queries_by_client_table;  // As written. For reports only.
 };
 
 // Calls `visit` for every node of every expression.

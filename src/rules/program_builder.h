@@ -21,6 +21,10 @@ class ProgramBuilder {
   // An entry of bucket_definitions: one definition, and the routes to it. All have keys in the same order.
   void AddBuckets(Stream stream, std::vector<Route> routes, std::vector<Output> outputs);
 
+  void NoteQuery(const std::string& client_table, std::string sql) {
+    program_->queries_by_client_table[client_table].push_back(std::move(sql));
+  }
+
   std::unique_ptr<const Program> Finish() && { return std::move(program_); }
 
  private:

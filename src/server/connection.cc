@@ -4,7 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include "base/log.h"
+#include "server/checkpoint_wait.h"
+#include "server/http_stream.h"
+#include "server/rsocket_peer.h"
 
 namespace sakia {
 namespace {
@@ -17,7 +19,6 @@ constexpr Duration kIdleTimeout = 72s;  // Above the 60 s for which load balance
 constexpr Duration kReplyTimeout = 30s;
 constexpr Duration kFinishTimeout = 30s;
 constexpr Duration kLingerTimeout = 5s;
-constexpr Duration kExpiryGrace = 2s;  // For a busy socket to drain and take the last line.
 
 }  // namespace
 
@@ -26,18 +27,22 @@ void Connection::OnOpen() { SetTimer(kHeadTimeout); }
 void Connection::Close() {
   if (closed()) return;
   state_ = State::kClosed;
-  EndStream();
+  exchange_.reset();
   CloseSocket();
+}
+
+void Connection::Stop() {
+  if (exchange_ && outbox_.empty()) {
+    exchange_->Stop(outbox_);
+    Flush();
+  }
+  Close();
 }
 
 void Connection::OnBytes(std::string_view bytes) {
   if (state_ == State::kLingering || closed()) return;
   input_ += bytes;
-  if (state_ == State::kIdle || state_ == State::kReading) {
-    ReadRequest();
-  } else if (input_.size() > RequestReader::kMaxHeadBytes) {
-    Close();  // It keeps sending requests without waiting for the replies.
-  }
+  OnResume();
 }
 
 void Connection::OnWritable() {
@@ -45,27 +50,26 @@ void Connection::OnWritable() {
 }
 
 void Connection::OnResume() {
-  if (state_ == State::kIdle && !input_.empty()) {
+  if (state_ == State::kReading || (state_ == State::kIdle && !input_.empty())) {
     ReadRequest();
-  } else if (state_ == State::kStreaming) {
-    stream_ready_ = true;
-    if (outbox_.empty()) Pull();
+  } else if (state_ == State::kExchanging) {
+    Pull();
   }
 }
 
 void Connection::OnTimer() {
-  if (state_ == State::kReading) {
+  if (state_ == State::kReading && request_->login) {
+    ReadRequest();
+  } else if (state_ == State::kReading) {
     RespondAndClose(ApiError::BadRequest("The request took too long to arrive.", 408));
   } else if (state_ == State::kAwaiting) {
     RespondAndClose(ApiError::Internal("answer a request",
                                        Error(Code::kUnavailable, "the source did not answer in time")));
-  } else if (state_ == State::kStreaming && outbox_.empty()) {
-    stream_timer_ = {};
+  } else if (state_ == State::kExchanging &&
+             (outbox_.empty() || services_.clock.Now() < exchange_->deadline())) {
+    exchange_timer_ = {};
+    if (!outbox_.empty()) SetExchangeTimer(exchange_->deadline());
     Pull();
-  } else if (state_ == State::kStreaming &&
-             services_.clock.Now() < stream_->timer().expires() + kExpiryGrace) {
-    stream_timer_ = {};
-    SetStreamTimer(stream_->timer().expires() + kExpiryGrace);
   } else {
     Close();
   }
@@ -78,48 +82,86 @@ void Connection::ReadRequest() {
     framing_ = {};
   }
   Request& request = *request_;
-  const bool had_head = request.admission.has_value();
   std::optional<ApiError> error;
-  if (!had_head) {
+  if (!request.admission) {
     error = request.reader.ReadHead(input_);
-    if (const RequestHead* head = request.reader.head(); head && !error) {
-      framing_ = head->framing;
-      request.admission = services_.router.Admit(*head);
-    }
+    if (const RequestHead* head = request.reader.head(); head && !error) Admit(*head);
   }
-  Call* call = request.admission ? std::get_if<Call>(&*request.admission) : nullptr;
-  if (request.admission) error = request.reader.ReadBody(input_, call ? &request.body : nullptr);
+  if (request.login && !FinishLogin()) return;
+  if (request.admission) {
+    const bool is_call = std::holds_alternative<Call>(*request.admission);
+    error = request.reader.ReadBody(input_, is_call ? &request.body : nullptr);
+  }
 
   if (error) {
     RespondAndClose(*error);
   } else if (request.reader.done()) {
-    Act(call ? Router::Interpret(std::move(*call), request.body)
-             : std::get<Reply>(std::move(*request.admission)));
-  } else {
-    if (fresh) SetTimer(kHeadTimeout);
-    if (request.admission && !had_head) AwaitBody();
+    Act();
+  } else if (request.admission && !std::exchange(request.awaits_body, true)) {
+    AwaitBody();
+  } else if (fresh) {
+    SetTimer(kHeadTimeout);
   }
 }
 
+void Connection::Admit(const RequestHead& head) {
+  framing_ = head.framing;
+  const Call* call = std::get_if<Call>(&request_->admission.emplace(services_.router.Admit(head)));
+  if (call == nullptr) return;
+  if (call->needs_token())
+    request_->login.emplace(services_.authenticator, head.authorization, services_.clock.Now(),
+                            MakeWakers().wake_late);
+  if (call->kind == Call::Kind::kAdmin) Trust();
+  // A handshake has no token, so it must not be able to make us keep a body.
+  if (call->kind == Call::Kind::kWebSocket && !request_->reader.done())
+    request_->admission = Reply::Of(ApiError::BadRequest("A WebSocket handshake has no body."));
+}
+
+bool Connection::FinishLogin() {
+  const Time now = services_.clock.Now();
+  std::optional<OrApiError<Token>> token = request_->login->Poll(now);
+  if (!token) {
+    SetTimer(request_->login->deadline() - now);
+    return false;
+  }
+  request_->login.reset();
+  if (const auto* refusal = std::get_if<ApiError>(&*token)) {
+    request_->admission = Reply::Of(*refusal);
+  } else {
+    std::get<Call>(*request_->admission).token = std::get<Token>(*std::move(token));
+    Trust();
+  }
+  return true;
+}
+
 void Connection::AwaitBody() {
-  if (std::holds_alternative<Call>(*request_->admission)) SetTimer(kBodyTimeout);
+  SetTimer(std::holds_alternative<Call>(*request_->admission) ? kBodyTimeout : kHeadTimeout);
   if (!request_->reader.head()->expects_continue || !framing_.chunked) return;
-  outbox_.PutContinue();
+  outbox_.Put("HTTP/1.1 100 Continue\r\n\r\n");
   Flush();
   if (!outbox_.empty()) Close();  // The client is not reading, though it asked for this.
 }
 
-void Connection::Act(Router::Action action) {
-  request_.reset();
+void Connection::Act() {
+  const std::unique_ptr<Request> request = std::move(request_);
   input_.shrink_to_fit();
+  const RequestHead& head = *request->reader.head();
+  Call* call = std::get_if<Call>(&*request->admission);
+  Router::Action action = call ? Router::Interpret(std::move(*call), head, std::move(request->body))
+                               : std::get<Reply>(std::move(*request->admission));
+  const Time now = services_.clock.Now();
   if (auto* job = std::get_if<StreamJob>(&action)) {
     StartStream(std::move(*job));
-  } else if (const auto* request = std::get_if<WriteCheckpointRequest>(&action)) {
-    services_.issue(*request, [request = *request, done = AwaitReply()](const Result<uint64_t>& number) {
-      done(Router::Answer(request, number));
+  } else if (std::holds_alternative<WebSocketJob>(action)) {
+    Begin(std::make_unique<RSocketPeer>(services_, head, now, MakeWakers(), outbox_));
+  } else if (const auto* wait = std::get_if<CheckpointWaitJob>(&action)) {
+    Begin(std::make_unique<CheckpointWait>(*services_.sync, wait->client, framing_, now, MakeWakers()));
+  } else if (const auto* wanted = std::get_if<WriteCheckpointRequest>(&action)) {
+    services_.sync->issue(*wanted, [wanted = *wanted, done = AwaitReply()](const Result<uint64_t>& number) {
+      done(Router::Answer(wanted, number));
     });
-  } else if (auto* admin = std::get_if<AdminRequest>(&action)) {
-    services_.admin(std::move(*admin), AwaitReply());
+  } else if (auto* admin = std::get_if<AdminJob>(&action)) {
+    admin->route->answer(std::move(admin->request), AwaitReply());
   } else {
     Respond(std::get<Reply>(action));
   }
@@ -138,7 +180,7 @@ std::function<void(Reply)> Connection::AwaitReply() {
 }
 
 void Connection::Respond(const Reply& reply) {
-  outbox_.PutReply(reply, framing_);
+  PutReply(outbox_, reply, framing_);
   Finish();
 }
 
@@ -148,46 +190,55 @@ void Connection::RespondAndClose(const ApiError& error) {
   Respond(Reply::Of(error));
 }
 
+Wakers Connection::MakeWakers() {
+  return {[this] { ScheduleResume(); },
+          [post = MakePost(), weak = weak_from_this()] {
+            post([weak] {
+              if (const std::shared_ptr<Connection> self = weak.lock()) self->ScheduleResume();
+            });
+          }};
+}
+
 void Connection::StartStream(StreamJob job) {
-  if (services_.streams++ >= services_.max_streams) {
-    --services_.streams;
-    static Throttle throttle;
-    if (throttle.Allow()) {
-      LogWarning("refused a client: {} streams are open. Raise api.parameters.max_concurrent_connections",
-                 services_.max_streams);
-    }
-    Respond(Reply::Of({429, "PSYNC_S2304", "The server has too many open streams. Try again shortly."}));
+  OrApiError<std::unique_ptr<Seat>> seat = Seat::Take(services_);
+  if (const auto* refusal = std::get_if<ApiError>(&seat)) {
+    Respond(Reply::Of(*refusal));
     return;
   }
-  state_ = State::kStreaming;
-  stream_.emplace(services_.hub, std::move(job), framing_, services_.clock.Now(),
-                  [this] { ScheduleResume(); });
-  stream_ready_ = true;
-  stream_timer_ = {};
+  Begin(std::make_unique<HttpStream>(std::get<std::unique_ptr<Seat>>(std::move(seat)), *services_.sync,
+                                     std::move(job), framing_, services_.clock.Now(), MakeWakers()));
+}
+
+void Connection::Begin(std::unique_ptr<Exchange> exchange) {
+  state_ = State::kExchanging;
+  exchange_ = std::move(exchange);
+  exchange_timer_ = {};
+  const bool has_opening = !outbox_.empty();
   Pull();
+  if (!has_opening) return;
+  SetExchangeTimer(exchange_->due());
+  Flush();
 }
 
 void Connection::Pull() {
-  const HttpStream::Then then = stream_->Pull(stream_ready_, services_.clock.Now(), outbox_);
-  stream_ready_ = then == HttpStream::Then::kPull;
-  if (then == HttpStream::Then::kPull || then == HttpStream::Then::kWait) {
-    SetStreamTimer(stream_->timer().due());
+  using Then = Exchange::Then;
+  pull_due_ = true;
+  if (!outbox_.empty()) return;
+  const Then then = exchange_->Pull(input_, services_.clock.Now(), outbox_);
+  if (exchange_->trusted()) Trust();
+  pull_due_ = then == Then::kPull;
+  if (then == Then::kPull || then == Then::kWait) {
+    SetExchangeTimer(exchange_->due());
     Flush();
     return;
   }
-  if (then == HttpStream::Then::kCut) framing_.keep_alive = false;
-  EndStream();
+  if (then == Then::kClose) framing_.keep_alive = false;
+  exchange_.reset();
   Finish();
 }
 
-void Connection::EndStream() {
-  if (!stream_) return;
-  stream_.reset();
-  --services_.streams;
-}
-
-void Connection::SetStreamTimer(Time due) {
-  if (std::exchange(stream_timer_, due) != due) SetTimer(due - services_.clock.Now());
+void Connection::SetExchangeTimer(Time due) {
+  if (std::exchange(exchange_timer_, due) != due) SetTimer(due - services_.clock.Now());
 }
 
 void Connection::Finish() {
@@ -208,15 +259,16 @@ void Connection::Flush() {
 }
 
 void Connection::OnFlushed() {
-  if (state_ == State::kStreaming) {
-    SetStreamTimer(stream_->timer().due());
-    if (stream_ready_) ScheduleResume();
+  if (state_ == State::kExchanging) {
+    SetExchangeTimer(exchange_->due());
+    if (pull_due_) ScheduleResume();
   } else if (state_ == State::kFinishing && framing_.keep_alive) {
     state_ = State::kIdle;
     SetTimer(kIdleTimeout);
     if (!input_.empty()) ScheduleResume();
   } else if (state_ == State::kFinishing) {
     state_ = State::kLingering;
+    input_ = {};
     EndSending();
     SetTimer(kLingerTimeout);
   }

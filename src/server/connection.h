@@ -1,9 +1,8 @@
-// One client's HTTP connection, as a state machine over a socket that something else drives.
+// One client's connection, as a state machine over a socket that something else drives.
 #pragma once
 
 #include <sys/uio.h>
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,25 +11,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/clock.h"
-#include "server/http.h"
-#include "server/http_stream.h"
+#include "server/exchange.h"
 #include "server/request_reader.h"
-#include "server/router.h"
-#include "server/server.h"
 
 namespace sakia {
-
-// What all of a server's connections share.
-struct Services {
-  Hub& hub;
-  IssueWriteCheckpoint issue;
-  const Clock& clock;
-  Router router;
-  size_t max_streams;
-  AnswerAdmin admin;
-  std::atomic<size_t> streams = 0;
-};
 
 // Runs a task later, on a connection's own thread, or drops it if the server has gone. Safe from any thread.
 using Post = std::function<void(std::function<void()>)>;
@@ -43,6 +27,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Releases everything, at once. Events that arrive later do nothing.
   void Close();
+  // The same, after any farewell that the socket takes without waiting.
+  void Stop();
 
  protected:
   void OnOpen();
@@ -52,6 +38,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void OnResume();
 
   bool closed() const { return state_ == State::kClosed; }
+  // False while much that has been received is waiting its turn. Any event may change that.
+  bool wants_input() const { return !closed() && input_.size() <= RequestReader::kMaxHeadBytes; }
 
   // Writes without blocking. Returns how many bytes, or nothing if the socket has failed. After a zero,
   // OnWritable follows.
@@ -63,36 +51,45 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // OnResume follows, after other connections have had a turn. Safe from any thread.
   virtual void ScheduleResume() = 0;
   virtual Post MakePost() = 0;
+  // The client has shown a valid token. It may be called again.
+  virtual void Trust() = 0;
 
  private:
   enum class State : uint8_t {
-    kIdle,       // Between requests.
-    kReading,    // Within one.
-    kAwaiting,   // Waiting for another thread to make the reply.
-    kStreaming,  // Exactly while there is a `stream_`.
-    kFinishing,  // Sending a reply's last bytes.
-    kLingering,  // Discarding input until the client closes; closing first could lose it the reply.
+    kIdle,        // Between requests.
+    kReading,     // Within one.
+    kAwaiting,    // Waiting for another thread to make the reply.
+    kExchanging,  // Exactly while there is an `exchange_`.
+    kFinishing,   // Sending a reply's last bytes.
+    kLingering,   // Discarding input until the client closes; closing first could lose it the reply.
     kClosed,
   };
 
   struct Request {
     RequestReader reader;
     std::optional<Router::Admission> admission;
+    std::optional<Login> login;  // Until the token has been judged. The body waits for that.
+    bool awaits_body = false;
     std::string body;
   };
 
   void ReadRequest();
+  void Admit(const RequestHead& head);
+  // False while it waits for keys.
+  bool FinishLogin();
   void AwaitBody();
-  void Act(Router::Action action);
+  void Act();
   // Returns where to hand the reply, from any thread.
   std::function<void(Reply)> AwaitReply();
   void Respond(const Reply& reply);
   void RespondAndClose(const ApiError& error);
 
+  Wakers MakeWakers();
   void StartStream(StreamJob job);
+  void Begin(std::unique_ptr<Exchange> exchange);
+  // Now or, if the outbox is not empty, once it is.
   void Pull();
-  void EndStream();
-  void SetStreamTimer(Time due);
+  void SetExchangeTimer(Time due);
 
   void Finish();
   void Flush();
@@ -105,9 +102,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Framing framing_;
   Outbox outbox_;
 
-  std::optional<HttpStream> stream_;
-  bool stream_ready_ = false;  // Whether its session may have lines.
-  Time stream_timer_;
+  std::unique_ptr<Exchange> exchange_;
+  bool pull_due_ = false;
+  Time exchange_timer_;
 };
 
 }  // namespace sakia

@@ -3,11 +3,13 @@
 
 #include <deque>
 
+#include "base/bytes.h"
 #include "base/testing.h"
+#include "sync/checkpoint_watch.h"
 
 namespace sakia {
 
-// This binary's Hub and Session stand in for those of sakia_sync: they play back a script.
+// This binary's Hub, CheckpointWatch and Session stand in for those of sakia_sync: they play back a script.
 class Hub {
  public:
   struct Pull {
@@ -18,7 +20,21 @@ class Hub {
   std::deque<Pull> script;
   SyncRequest request;
   std::function<void()> wake;
+  std::optional<OpId> covering_checkpoint;
 };
+
+struct CheckpointWatch::State {
+  Hub& hub;
+};
+
+CheckpointWatch::CheckpointWatch(Hub& hub, const ClientId& /*client*/, std::function<void()> wake)
+    : state_(new State{hub}) {
+  hub.wake = std::move(wake);
+}
+
+CheckpointWatch::~CheckpointWatch() = default;
+
+Result<std::optional<OpId>> CheckpointWatch::Poll() { return state_->hub.covering_checkpoint; }
 
 class Session::Impl {
  public:
@@ -85,6 +101,7 @@ class FakeConnection final : public Connection {
   size_t room = SIZE_MAX;
   int writes = 0;
   bool ended = false;
+  bool trusted = false;
 
  private:
   std::optional<size_t> Send(std::span<iovec> pieces) override {
@@ -101,6 +118,7 @@ class FakeConnection final : public Connection {
 
   void EndSending() override { ended = true; }
   void CloseSocket() override {}
+  void Trust() override { trusted = true; }
   void SetTimer(Duration wait) override { timer_ = clock_.Now() + wait; }
   void ScheduleResume() override { resume_ = true; }
   Post MakePost() override {
@@ -114,33 +132,70 @@ class FakeConnection final : public Connection {
   bool blocked_ = false;
 };
 
+constexpr std::string_view kHandshake =
+    "GET /sync/stream HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+    "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
+
+// An RSocket frame, in a WebSocket message whose mask is zero.
+std::string Frame(uint32_t stream, uint16_t type_and_flags, std::string_view body) {
+  std::string message = "\x82\xfe";
+  AppendFixed(message, static_cast<uint16_t>(6 + body.size()));
+  AppendFixed(message, uint32_t{0});
+  AppendFixed(message, stream);
+  AppendFixed(message, type_and_flags);
+  return message.append(body);
+}
+
+std::string Metadata(std::string_view json) {
+  std::string metadata(1, '\0');
+  AppendFixed(metadata, static_cast<uint16_t>(json.size()));
+  return metadata.append(json);
+}
+
 class ConnectionTest : public ::testing::Test {
  protected:
-  static TokenVerifier Verifier() {
-    return Must(TokenVerifier::Create({{"app"}, {{.kty = "oct", .k = "c2VjcmV0"}}}));
+  std::string Authorization(std::chrono::seconds lifetime) {
+    const TokenVerifier signer = Must(TokenVerifier::Create(auth_));
+    return "Token " + Must(signer.Sign(Must(Json::Parse(R"({"sub":"u"})")), clock_.Now(), lifetime));
   }
 
   std::shared_ptr<FakeConnection> Connect() { return std::make_shared<FakeConnection>(services_, clock_); }
 
   std::string Request(std::string_view line = "POST /sync/stream HTTP/1.1", std::string_view body = "{}",
                       std::chrono::seconds lifetime = 3600s) {
-    const std::string jwt =
-        Must(Verifier().Sign(Must(Json::Parse(R"({"sub":"u"})")), clock_.Now(), lifetime));
-    return fmt::format("{}\r\nAuthorization: Token {}\r\nContent-Length: {}\r\n\r\n{}", line, jwt,
-                       body.size(), body);
+    return fmt::format("{}\r\nAuthorization: {}\r\nContent-Length: {}\r\n\r\n{}", line,
+                       Authorization(lifetime), body.size(), body);
+  }
+
+  // Sets up RSocket, with a lifetime of 90 s, and requests stream 1.
+  std::string OpenSocket(uint32_t credit, std::chrono::seconds token_lifetime = 3600s) {
+    client_->Receive(kHandshake);
+    std::string setup("\0\1\0\0", 4);
+    for (const uint32_t milliseconds : {20'000, 90'000}) AppendFixed(setup, milliseconds);
+    setup += "\20application/json\20application/json";
+    std::string request;
+    AppendFixed(request, credit);
+    return client_->Receive(
+        Frame(0, 0x0500,
+              setup + Metadata(fmt::format(R"({{"token":"{}"}})", Authorization(token_lifetime)))) +
+        Frame(1, 0x1900, request + Metadata(R"({"path":"/sync/stream"})") + "{}"));
   }
 
   ManualClock clock_;
   Hub hub_;
   WriteCheckpointRequest issued_;
   std::function<void(Result<uint64_t>)> done_;
-  Services services_{
-      hub_,
-      [this](const WriteCheckpointRequest& request, std::function<void(Result<uint64_t>)> done) {
-        issued_ = request;
-        done_ = std::move(done);
-      },
-      clock_, Router(Verifier(), {}, clock_), /*max_streams=*/1};
+  const Routes routes_{.sync = SyncBackend{hub_,
+                                           [this](const WriteCheckpointRequest& request,
+                                                  std::function<void(Result<uint64_t>)> done) {
+                                             issued_ = request;
+                                             done_ = std::move(done);
+                                           }},
+                       .open = {{"/open", [] { return Reply{.body = "welcome"}; }}}};
+  SyncBackend backend_ = *routes_.sync;
+  const AuthOptions auth_{{"app"}, {{.kty = "oct", .k = "c2VjcmV0"}}};
+  std::unique_ptr<Authenticator> authenticator_ = Must(Authenticator::Create(auth_, nullptr, clock_));
+  Services services_{clock_, Router(routes_, {}), *authenticator_, &backend_, /*max_streams=*/1};
   std::shared_ptr<FakeConnection> client_ = Connect();
 };
 
@@ -152,8 +207,7 @@ TEST_F(ConnectionTest, SendsEachPullAsOneChunkInOneWrite) {
   EXPECT_THAT(client_->Settle(), AllOf(StartsWith("HTTP/1.1 200 OK"), HasSubstr("X-Accel-Buffering: no"),
                                        EndsWith("\r\n\r\n4\r\na\nb\n\r\n2\r\nc\n\r\n0\r\n\r\n")));
   EXPECT_EQ(client_->writes, 2);
-  EXPECT_THAT(client_->Receive("GET /probes/liveness HTTP/1.1\r\n\r\n"),
-              HasSubstr("2027-01-15T08:00:00.000Z"));
+  EXPECT_THAT(client_->Receive("GET /open HTTP/1.1\r\n\r\n"), EndsWith("welcome"));
 }
 
 TEST_F(ConnectionTest, PullsOnlyOnceTheSocketHasTakenEverything) {
@@ -245,12 +299,66 @@ TEST_F(ConnectionTest, IssuesWriteCheckpoints) {
   EXPECT_EQ(client_->Settle(), "");
 }
 
+TEST_F(ConnectionTest, AnswersTheOldCheckpointRouteOnceReplicationHasCaughtUp) {
+  const std::string request = Request("GET /write-checkpoint.json HTTP/1.1", "");
+  client_->Receive(request);
+  done_(uint64_t{1});
+  EXPECT_EQ(client_->Settle(), "");
+  hub_.covering_checkpoint = OpId{77};
+  hub_.wake();
+  EXPECT_THAT(client_->Settle(), EndsWith(R"({"data":{"checkpoint":"77"}})"));
+
+  client_->Receive(request);
+  EXPECT_THAT(client_->Wait(50s), StartsWith("HTTP/1.1 500"));
+}
+
+TEST_F(ConnectionTest, HoldsANewcomersFirstCheckpointUntilItsWriteCheckpointIsSaved) {
+  hub_.script = {{{}, Step::kNewcomer}, {{"a\n"}, Step::kIdle}};
+  EXPECT_EQ(client_->Receive(Request()), "");
+  EXPECT_TRUE(issued_.only_if_new);
+  EXPECT_EQ(issued_.at_least, clock_.Now().time_since_epoch().count());
+  done_(uint64_t{1});
+  EXPECT_THAT(client_->Settle(), EndsWith("a\n\r\n"));
+}
+
+TEST_F(ConnectionTest, TrustsOnlyAClientWithAValidToken) {
+  client_->Receive("GET /open HTTP/1.1\r\n\r\n");
+  client_->Receive(Request("POST /sync/stream HTTP/1.1", "{}", -100s));
+  client_->Receive(kHandshake);
+  EXPECT_FALSE(client_->trusted);
+  EXPECT_THAT(client_->Wait(10s), HasSubstr("silent for too long"));
+
+  client_ = Connect();
+  OpenSocket(/*credit=*/1);
+  EXPECT_TRUE(client_->trusted);
+}
+
+TEST_F(ConnectionTest, EndsASocketThatIsSilentForItsLifetime) {
+  OpenSocket(/*credit=*/100);
+  client_->Wait(80s);
+  client_->Receive(Frame(0, 0x0c00, "12345678"));
+  client_->Wait(89s);
+  EXPECT_EQ(services_.streams, 1);
+  EXPECT_THAT(client_->Wait(1s), HasSubstr("silent for too long"));
+  EXPECT_EQ(services_.streams, 0);
+}
+
+TEST_F(ConnectionTest, GivesNoMoreDataToASocketThatHeldItsCreditPastItsToken) {
+  hub_.script = {{{"first", "second"}, Step::kMore}, {{"third"}, Step::kIdle}};
+  EXPECT_THAT(OpenSocket(/*credit=*/1, 50s), EndsWith("first"));
+  EXPECT_EQ(client_->Wait(49s), "");
+  EXPECT_EQ(client_->Wait(1s), std::string("\x82\6\0\0\0\1\x28\x40", 8));  // COMPLETE.
+  EXPECT_EQ(client_->Receive(Frame(1, 0x2000, std::string("\0\0\0\7", 4))), "");
+}
+
 TEST_F(ConnectionTest, AnswersHoweverTheBytesAreSplit) {
   const std::string post = "POST /sync/stream HTTP/1.1\r\n";
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"OPTIONS /sync/stream HTTP/1.1\r\n\r\n", "Access-Control-Max-Age: 3600"},
       {"\r\nGET /sync/stream HTTP/1.1\r\n\r\n", "PSYNC_S2002"},
-      {"GET /a HTTP/1.1\r\n\r\nGET /probes/startup HTTP/1.1\r\n\r\n", "\"started\":true"},
+      {"GET /a HTTP/1.1\r\n\r\nGET /open HTTP/1.1\r\n\r\n", "welcome"},
+      {std::string(kHandshake), "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="},
+      {std::string(kHandshake) + Frame(0, 0x0c00, "12345678"), "The first frame must be SETUP"},
       {post + "Content-Length: 2\r\n\r\n{}", "PSYNC_S2106"},
       {post + "Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n", "PSYNC_S2106"},
       {post + "Transfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 400"},

@@ -1,118 +1,93 @@
 #include "server/http.h"
 
-#include <iterator>
+#include <boost/beast/core/string.hpp>
+#include <boost/beast/http/status.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
 
 namespace sakia {
 namespace {
 
-std::string_view ReasonPhrase(int status) {
-  switch (status) {
-    case 200:
-      return "OK";
-    case 204:
-      return "No Content";
-    case 400:
-      return "Bad Request";
-    case 401:
-      return "Unauthorized";
-    case 404:
-      return "Not Found";
-    case 408:
-      return "Request Timeout";
-    case 413:
-      return "Content Too Large";
-    case 415:
-      return "Unsupported Media Type";
-    case 422:
-      return "Unprocessable Content";
-    case 429:
-      return "Too Many Requests";
-    case 431:
-      return "Request Header Fields Too Large";
-    case 503:
-      return "Service Unavailable";
-    default:
-      return "Internal Server Error";
-  }
+// The status line and the headers that every reply has.
+void PutCommonHead(Outbox& out, int status, const Framing& framing) {
+  namespace http = boost::beast::http;
+  out.Put(
+      fmt::format("HTTP/1.1 {} {}\r\n"
+                  "Access-Control-Allow-Origin: *\r\n"
+                  "Access-Control-Expose-Headers: Content-Type\r\n"
+                  "Cache-Control: no-store\r\n"
+                  "Connection: {}\r\n",
+                  status, std::string_view(http::obsolete_reason(static_cast<http::status>(status))),
+                  framing.keep_alive ? "keep-alive" : "close"));
 }
 
-// The status line and the headers that every reply has.
-void AppendCommonHead(std::string& out, int status, const Framing& framing) {
-  fmt::format_to(std::back_inserter(out),
-                 "HTTP/1.1 {} {}\r\n"
-                 "Access-Control-Allow-Origin: *\r\n"
-                 "Access-Control-Expose-Headers: Content-Type\r\n"
-                 "Cache-Control: no-store\r\n"
-                 "Connection: {}\r\n",
-                 status, ReasonPhrase(status), framing.keep_alive ? "keep-alive" : "close");
+// Takes what comes before the next `separator` off `text`, and returns it without blanks around.
+std::string_view TakeField(std::string_view& text, char separator) {
+  std::string_view field = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(field.size() + 1, text.size()));
+  field.remove_prefix(std::min(field.find_first_not_of(" \t"), field.size()));
+  return field.substr(0, field.find_last_not_of(" \t") + 1);
+}
+
+double QualityIn(std::string_view parameters) {
+  double quality = 1;
+  while (!parameters.empty()) {
+    const std::string_view parameter = TakeField(parameters, ';');
+    if (boost::beast::iequals(parameter.substr(0, 2), "q="))
+      std::from_chars(parameter.data() + 2, parameter.end(), quality);
+  }
+  return quality;
 }
 
 }  // namespace
 
-void Outbox::PutContinue() {
-  SAKIA_CHECK(empty());
-  prefix_ = "HTTP/1.1 100 Continue\r\n\r\n";
-  unsent_ = prefix_.size();
+void PutReply(Outbox& out, const Reply& reply, const Framing& framing) {
+  PutCommonHead(out, reply.status, framing);
+  out.Put(reply.extra_headers);
+  if (reply.status != 204)
+    out.Put(fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", reply.content_type, reply.body.size()));
+  out.Put("\r\n");
+  if (!framing.omit_body) out.Put(std::make_shared<const std::string>(reply.body));
 }
 
-void Outbox::PutReply(const Reply& reply, const Framing& framing) {
-  SAKIA_CHECK(empty() && lines_.empty());
-  AppendCommonHead(prefix_, reply.status, framing);
-  prefix_ += reply.extra_headers;
-  if (reply.status != 204) {
-    fmt::format_to(std::back_inserter(prefix_), "Content-Type: application/json\r\nContent-Length: {}\r\n",
-                   reply.json.size());
-  }
-  prefix_ += "\r\n";
-  if (!framing.omit_body) prefix_ += reply.json;
-  unsent_ = prefix_.size();
+void PutStreamHead(Outbox& out, std::string_view content_type, std::string_view content_encoding,
+                   const Framing& framing) {
+  PutCommonHead(out, 200, framing);
+  // SDKs compare the whole content type, so it has no charset.
+  out.Put(fmt::format("Content-Type: {}\r\nX-Accel-Buffering: no\r\n", content_type));
+  if (!content_encoding.empty()) out.Put(fmt::format("Content-Encoding: {}\r\n", content_encoding));
+  out.Put(framing.chunked ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
 }
 
-void Outbox::PutLines(StreamPart part, const Framing& framing) {
-  SAKIA_CHECK(empty());
-  if (part.first) {
-    AppendCommonHead(prefix_, 200, framing);
-    // SDKs compare the whole content type, so it has no charset.
-    prefix_ += "Content-Type: application/x-ndjson\r\nX-Accel-Buffering: no\r\n";
-    prefix_ += framing.chunked ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n";
-  }
+void PutChunk(Outbox& out, std::span<const Line> parts, bool last, const Framing& framing) {
   size_t size = 0;
-  for (const Line& line : lines_) size += line->size();
-  if (framing.chunked && size > 0) {
-    fmt::format_to(std::back_inserter(prefix_), "{:x}\r\n", size);
-    suffix_ = part.last ? "\r\n0\r\n\r\n" : "\r\n";
-  } else if (framing.chunked && part.last) {
-    suffix_ = "0\r\n\r\n";
-  }
-  unsent_ = prefix_.size() + size + suffix_.size();
+  for (const Line& part : parts) size += part->size();
+  const bool framed = framing.chunked && size > 0;
+  if (framed) out.Put(fmt::format("{:x}\r\n", size));
+  for (const Line& part : parts) out.Put(part);
+  if (framed) out.Put("\r\n");
+  if (framing.chunked && last) out.Put("0\r\n\r\n");
 }
 
-size_t Outbox::Gather(std::span<iovec> pieces) const {
-  size_t used = 0;
-  for (size_t i = piece_; i < lines_.size() + 2 && used < pieces.size(); ++i) {
-    const std::string_view bytes = Piece(i).substr(i == piece_ ? sent_of_piece_ : 0);
-    if (!bytes.empty()) pieces[used++] = {const_cast<char*>(bytes.data()), bytes.size()};
+std::string_view Preferred(std::string_view header, std::initializer_list<std::string_view> names, Tie tie) {
+  const std::string_view* best = nullptr;
+  double best_quality = 0;
+  while (!header.empty()) {
+    std::string_view item = TakeField(header, ',');
+    const std::string_view given = TakeField(item, ';');
+    const auto* name =
+        std::ranges::find_if(names, [&](auto one) { return boost::beast::iequals(one, given); });
+    if (name == names.end()) continue;
+    const double quality = QualityIn(item);
+    const bool wins_tie = tie == Tie::kByNames && best != nullptr && name < best;
+    if (quality > best_quality || (quality == best_quality && wins_tie)) {
+      best = name;
+      best_quality = quality;
+    }
   }
-  return used;
-}
-
-void Outbox::Consume(size_t bytes) {
-  SAKIA_CHECK(bytes <= unsent_);
-  unsent_ -= bytes;
-  if (empty()) {
-    prefix_.clear();
-    lines_.clear();
-    suffix_ = {};
-    piece_ = sent_of_piece_ = 0;
-    return;
-  }
-  sent_of_piece_ += bytes;
-  while (sent_of_piece_ >= Piece(piece_).size()) sent_of_piece_ -= Piece(piece_++).size();
-}
-
-std::string_view Outbox::Piece(size_t index) const {
-  if (index == 0) return prefix_;
-  return index <= lines_.size() ? std::string_view(*lines_[index - 1]) : suffix_;
+  return best == nullptr ? "" : *best;
 }
 
 }  // namespace sakia

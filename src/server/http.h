@@ -1,16 +1,12 @@
 // HTTP/1.1 messages, apart from any socket.
 #pragma once
 
-#include <sys/uio.h>
-
-#include <cstddef>
-#include <span>
+#include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "server/api_error.h"
-#include "sync/session.h"
+#include "server/outbox.h"
 
 namespace sakia {
 
@@ -21,54 +17,45 @@ struct Framing {
   bool omit_body = false;
 };
 
+// Headers that repeat are joined with commas, where they are lists.
 struct RequestHead {
   std::string method;
   std::string target;
   std::string authorization;
   std::string content_type;
+  std::string accept;
+  std::string accept_encoding;
   std::string user_agent;
   bool expects_continue = false;
   Framing framing;
+
+  struct WebSocket {
+    bool wanted = false;
+    std::string key;
+    std::string version;
+    std::string extensions;
+  } websocket;
 };
 
 struct Reply {
   static Reply Of(const ApiError& error) { return {error.status, error.ToJson()}; }
 
   int status = 200;
-  std::string json;
-  std::string_view extra_headers;  // A literal, each line ended by CRLF.
+  std::string body;
+  // These two are literals. Each header line is ended by CRLF.
+  std::string_view content_type = "application/json";
+  std::string_view extra_headers;
 };
 
-// The bytes that a connection has yet to send. Lines are shared, never copied. Each Put requires empty().
-class Outbox {
- public:
-  void PutContinue();
-  void PutReply(const Reply& reply, const Framing& framing);
+void PutReply(Outbox& out, const Reply& reply, const Framing& framing);
+// Begins a reply whose body is still to come. `content_encoding` may be empty.
+void PutStreamHead(Outbox& out, std::string_view content_type, std::string_view content_encoding,
+                   const Framing& framing);
+// More of that body.
+void PutChunk(Outbox& out, std::span<const Line> parts, bool last, const Framing& framing);
 
-  struct StreamPart {
-    bool first = false;  // The reply's headers go before it.
-    bool last = false;   // The body ends cleanly after it.
-  };
-  // One chunk of an NDJSON reply, made of lines(). Fill those first; there may be none.
-  void PutLines(StreamPart part, const Framing& framing);
-  std::vector<Line>& lines() { return lines_; }
-
-  bool empty() const { return unsent_ == 0; }
-
-  // Points `pieces` at the next bytes, in order, and returns how many it used.
-  size_t Gather(std::span<iovec> pieces) const;
-  void Consume(size_t bytes);
-
- private:
-  std::string_view Piece(size_t index) const;
-
-  // The pieces are `prefix_`, each line, and `suffix_`.
-  std::string prefix_;
-  std::vector<Line> lines_;
-  std::string_view suffix_;
-  size_t piece_ = 0;
-  size_t sent_of_piece_ = 0;
-  size_t unsent_ = 0;
-};
+// Which of `names` an Accept or Accept-Encoding header rates highest, or empty if it accepts none of them.
+enum class Tie : uint8_t { kByHeader, kByNames };
+std::string_view Preferred(std::string_view header, std::initializer_list<std::string_view> names, Tie tie);
 
 }  // namespace sakia

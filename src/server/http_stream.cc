@@ -1,53 +1,62 @@
 #include "server/http_stream.h"
 
-#include "base/hash.h"
+#include "base/metrics.h"
+#include "sync/lines.h"
 
 namespace sakia {
 namespace {
 
-// Varied, so that clients which connected together drift apart.
-Duration KeepalivePeriod() { return Duration(18'000 + (RandomNumber() % 4'000)); }
-
-Line MakeLine(std::string json) { return std::make_shared<const std::string>(std::move(json += '\n')); }
+size_t SizeOf(std::span<const Line> lines) {
+  size_t size = 0;
+  for (const Line& line : lines) size += line->size();
+  return size;
+}
 
 }  // namespace
 
-HttpStream::HttpStream(Hub& hub, StreamJob job, const Framing& framing, Time now, std::function<void()> wake)
-    : session_(hub, std::move(job.request), std::move(wake)),
-      timer_(now, job.expires, KeepalivePeriod()),
-      framing_(framing) {}
+HttpStream::HttpStream(std::unique_ptr<Seat> seat, SyncBackend& backend, StreamJob job,
+                       const Framing& framing, Time now, const Wakers& wakers)
+    : seat_(std::move(seat)),
+      framing_(framing),
+      coding_(job.coding),
+      compressor_(Compressor::For(job.coding)),
+      stream_(backend, std::move(job.request), std::move(job.token), now, wakers) {}
 
-HttpStream::Then HttpStream::Pull(bool ready, Time now, Outbox& outbox) {
-  Then then = now < timer_.expires() ? Then::kWait : Then::kFinish;
-  if (ready && then == Then::kWait) {
-    const Result<Session::Step> step = session_.Next(outbox.lines());
-    if (!step.ok()) return Fail(ApiError::Internal("continue a sync stream", step.status()), outbox);
-    if (*step == Session::Step::kNoConfig) {
-      return Fail({500, "PSYNC_S2302", "No sync config is active yet. The first copy may still be running."},
-                  outbox);
+Exchange::Then HttpStream::Pull(std::string& /*input*/, Time now, Outbox& out) {
+  using State = SyncStream::State;
+  const OrApiError<State> outcome = stream_.Pull(now, lines_);
+  if (const auto* error = std::get_if<ApiError>(&outcome)) {
+    if (!started_) {
+      PutReply(out, Reply::Of(*error), framing_);
+      return Then::kFinish;
     }
-    if (*step == Session::Step::kMore) then = Then::kPull;
-    if (*step == Session::Step::kEnded) then = Then::kFinish;
+    // The body is left unfinished, so that the client sees a failure.
+    lines_.push_back(ErrorLine(stream_.encoding(), error->code, error->description));
+    PutLines(/*last=*/false, out);
+    return Then::kClose;
   }
-  if (const std::optional<int64_t> seconds = timer_.TakeDue(now)) {
-    outbox.lines().push_back(MakeLine(fmt::format(R"({{"token_expires_in":{}}})", *seconds)));
-  }
-  if (!outbox.lines().empty() || then == Then::kFinish) {
-    outbox.PutLines({.first = !started_, .last = then == Then::kFinish}, framing_);
-    started_ = true;
-  }
-  return then;
+  const State state = std::get<State>(outcome);
+  if (!lines_.empty() || state == State::kEnded) PutLines(state == State::kEnded, out);
+  if (state != State::kIdle) return state == State::kMore ? Then::kPull : Then::kFinish;
+  if (compressor_) compressor_->Rest();
+  lines_.shrink_to_fit();
+  return Then::kWait;
 }
 
-HttpStream::Then HttpStream::Fail(const ApiError& error, Outbox& outbox) {
-  outbox.lines().clear();
-  if (!started_) {
-    outbox.PutReply(Reply::Of(error), framing_);
-    return Then::kFinish;
+void HttpStream::PutLines(bool last, Outbox& out) {
+  if (!std::exchange(started_, true)) {
+    PutStreamHead(out, stream_.encoding() == Encoding::kBson ? kBsonStreamType : kJsonStreamType,
+                  compressor_ ? coding_ : "", framing_);
   }
-  outbox.lines().push_back(MakeLine(error.ToJson()));
-  outbox.PutLines({}, framing_);
-  return Then::kCut;
+  Count(Counter::kBytesSynced, SizeOf(lines_));
+  if (compressor_) {
+    std::string bytes = lines_.empty() ? "" : compressor_->Add(lines_);
+    if (last) bytes += compressor_->Finish();
+    lines_ = {std::make_shared<const std::string>(std::move(bytes))};
+  }
+  Count(Counter::kBytesSent, SizeOf(lines_));
+  PutChunk(out, lines_, last, framing_);
+  lines_.clear();
 }
 
 }  // namespace sakia

@@ -1,43 +1,32 @@
-// A sync session as the reply to an HTTP request. No sockets.
+// A sync stream as the reply to an HTTP request.
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <memory>
 
-#include "base/clock.h"
+#include "server/compression.h"
 #include "server/http.h"
-#include "server/router.h"
-#include "server/token_timer.h"
-#include "sync/session.h"
+#include "server/sync_stream.h"
 
 namespace sakia {
 
-// One thread at a time.
-class HttpStream {
+class HttpStream final : public Exchange {
  public:
-  // What to do once the outbox is empty again.
-  enum class Then : uint8_t {
-    kPull,
-    kWait,    // For `wake`, or until timer().due().
-    kFinish,  // The reply is whole.
-    kCut,     // Close the connection, so that the client sees a failure.
-  };
+  HttpStream(std::unique_ptr<Seat> seat, SyncBackend& backend, StreamJob job, const Framing& framing,
+             Time now, const Wakers& wakers);
 
-  // `wake` is as for Session.
-  HttpStream(Hub& hub, StreamJob job, const Framing& framing, Time now, std::function<void()> wake);
-
-  // Puts the next bytes of the reply, if any, into the empty `outbox`. The session is asked only if `ready`:
-  // at first, after kPull and after a wake.
-  Then Pull(bool ready, Time now, Outbox& outbox);
-
-  const TokenTimer& timer() const { return timer_; }
+  Then Pull(std::string& input, Time now, Outbox& out) override;
+  Time due() const override { return stream_.due(); }
+  Time deadline() const override { return stream_.deadline(); }
 
  private:
-  Then Fail(const ApiError& error, Outbox& outbox);
+  void PutLines(bool last, Outbox& out);
 
-  Session session_;
-  TokenTimer timer_;
-  Framing framing_;
+  const std::unique_ptr<Seat> seat_;
+  const Framing framing_;
+  const std::string_view coding_;
+  const std::unique_ptr<Compressor> compressor_;
+  SyncStream stream_;
+  std::vector<Line> lines_;
   bool started_ = false;  // Whether the headers are out.
 };
 

@@ -13,6 +13,11 @@ namespace sakia {
 
 // The members of RFC 7517, as written: key material is base64url. Empty means absent.
 struct Jwk {
+  // `member(name)` gives each one's text.
+  static Jwk From(const auto& member) {
+    return {member("kty"), member("kid"), member("alg"), member("k"), member("n"),
+            member("e"),   member("crv"), member("x"),   member("y")};
+  }
   std::string kty;
   std::string kid;
   std::string alg;

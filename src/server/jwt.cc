@@ -51,16 +51,14 @@ bool HasAudience(const Json* claim, const std::vector<std::string>& accepted) {
 
 std::vector<std::string_view> WarningsAbout(const AuthOptions& options) {
   std::vector<std::string_view> warnings;
-  if (!options.jwks_uris.empty()) {
+  const bool has_own_keys =
+      !options.keys.empty() || !std::ranges::all_of(options.jwks_uris, &JwksUri::is_supabase);
+  if (!has_own_keys && options.jwks_uris.empty() && options.supabase_secret.empty()) {
     warnings.emplace_back(
-        "fetching keys from a JWKS URL is not supported yet, so tokens signed by its keys are "
-        "refused. Copy those keys into client_auth.jwks.keys");
+        "client_auth has no keys, so every token is refused. Set client_auth.jwks_uri, or add one to "
+        "client_auth.jwks.keys");
   }
-  if (options.keys.empty() && options.supabase_secret.empty()) {
-    warnings.emplace_back(
-        "client_auth has no keys, so every token is refused. Add one to client_auth.jwks.keys");
-  }
-  if (!options.keys.empty() && options.audiences.empty()) {
+  if (has_own_keys && options.audiences.empty()) {
     warnings.emplace_back("client_auth.audience is empty, so tokens are refused. List their `aud` there");
   }
   return warnings;
@@ -68,59 +66,60 @@ std::vector<std::string_view> WarningsAbout(const AuthOptions& options) {
 
 Result<TokenVerifier> TokenVerifier::Create(const AuthOptions& options) {
   TokenVerifier verifier;
+  verifier.audiences_ = options.audiences;
   for (const Jwk& jwk : options.keys) {
-    Result<SignatureKey> key = SignatureKey::Import(jwk);
-    if (!key.ok()) {
-      return key.status().WithContext(fmt::format("client_auth.jwks.keys[{}]", verifier.keys_.size()));
-    }
-    verifier.keys_.push_back({jwk.kid, *std::move(key), options.audiences, kMaxLifetime});
+    const std::string name = fmt::format("client_auth.jwks.keys[{}]", verifier.keys_.size());
+    SAKIA_TRY(verifier.Trust(jwk, /*is_supabase=*/false).WithContext(name));
   }
   if (!options.supabase_secret.empty()) {
-    SAKIA_ASSIGN(
-        SignatureKey key,
-        SignatureKey::Import({.kty = "oct", .alg = "HS256", .k = Base64Url(options.supabase_secret)}));
-    verifier.keys_.push_back({"", std::move(key), {"authenticated"}, kSupabaseLifetime});
-  }
-  if (verifier.keys_.empty() && !options.jwks_uris.empty()) {
-    return Error(
-        Code::kMisconfigured,
-        "fetching keys from a JWKS URL is not supported yet, so no token could be accepted. Copy the "
-        "keys that the URL serves into client_auth.jwks.keys");
+    SAKIA_TRY(verifier.Trust({.kty = "oct", .alg = "HS256", .k = Base64Url(options.supabase_secret)},
+                             /*is_supabase=*/true));
   }
   return verifier;
 }
 
-OrApiError<Token> TokenVerifier::Verify(std::string_view authorization, Time now) const {
+Status TokenVerifier::Trust(const Jwk& jwk, bool is_supabase) {
+  SAKIA_ASSIGN(SignatureKey key, SignatureKey::Import(jwk));
+  keys_.push_back(is_supabase ? TrustedKey{jwk.kid, std::move(key), {"authenticated"}, kSupabaseLifetime}
+                              : TrustedKey{jwk.kid, std::move(key), audiences_, kMaxLifetime});
+  return {};
+}
+
+TokenVerifier::Verdict TokenVerifier::Verify(std::string_view authorization, Time now) const {
   if (!authorization.starts_with("Token ") && !authorization.starts_with("Bearer ")) {
-    return Refuse("Authentication required. Send the header `Authorization: Bearer JWT`.", "PSYNC_S2106");
+    return {Refuse("Authentication required. Send the header `Authorization: Bearer JWT`.", "PSYNC_S2106")};
   }
   const std::string_view jwt = authorization.substr(authorization.find(' ') + 1);
   if (jwt.empty() || jwt.find(' ') != std::string_view::npos) {
-    return Refuse("Authentication required. Put one space between `Bearer` and the JWT.", "PSYNC_S2106");
+    return {Refuse("Authentication required. Put one space between `Bearer` and the JWT.", "PSYNC_S2106")};
   }
-  if (std::ranges::count(jwt, '.') != 2) return Refuse("The token is not a JWT: it must have three parts.");
+  if (std::ranges::count(jwt, '.') != 2) return {Refuse("The token is not a JWT: it must have three parts.")};
   const size_t first_dot = jwt.find('.');
   const std::string_view message = jwt.substr(0, jwt.rfind('.'));
   const std::optional<Json> header = DecodeObject(message.substr(0, first_dot));
   const std::optional<std::string> signature = FromBase64(jwt.substr(message.size() + 1));
-  if (!header || !signature) return Refuse("The token is not a JWT: its header or signature is malformed.");
+  if (!header || !signature) return {Refuse("The token is not a JWT: its header or signature is malformed.")};
+  const std::string_view algorithm = StringOf(header->Find("alg"));
+  if (!SignatureKey::IsSupported(algorithm)) {
+    return {
+        Refuse(fmt::format("The token's `alg` is {}. Sign with HS, RS or ES at 256, 384 or 512, or EdDSA.",
+                           Shown(header->Find("alg"))))};
+  }
+  if (header->Find("crit")) return {Refuse("The token's header has `crit`, and no extension is supported.")};
 
   OrApiError<const TrustedKey*> signer = FindSigner(*header, message, *signature);
-  if (auto* refusal = std::get_if<ApiError>(&signer)) return std::move(*refusal);
+  // Some providers put a new key under an old id, so even a known id does not rule that out.
+  if (auto* refusal = std::get_if<ApiError>(&signer))
+    return {std::move(*refusal), !algorithm.starts_with("HS")};
   const std::optional<Json> claims = DecodeObject(message.substr(first_dot + 1));
-  if (!claims) return Refuse("The token is not a JWT: its payload is not a JSON object.");
-  return CheckClaims(*claims, *std::get<const TrustedKey*>(signer), now);
+  if (!claims) return {Refuse("The token is not a JWT: its payload is not a JSON object.")};
+  return {CheckClaims(*claims, *std::get<const TrustedKey*>(signer), now)};
 }
 
 OrApiError<const TokenVerifier::TrustedKey*> TokenVerifier::FindSigner(const Json& header,
                                                                        std::string_view message,
                                                                        std::string_view signature) const {
   const std::string_view algorithm = StringOf(header.Find("alg"));
-  if (!SignatureKey::IsSupported(algorithm)) {
-    return Refuse(fmt::format("The token's `alg` is {}. Sign with HS, RS or ES at 256, 384 or 512, or EdDSA.",
-                              Shown(header.Find("alg"))));
-  }
-  if (header.Find("crit")) return Refuse("The token's header has `crit`, and no extension is supported.");
 
   // Keys with the token's id decide alone. Failing any, those without an id are tried.
   std::string_view id = StringOf(header.Find("kid"));
@@ -138,7 +137,8 @@ OrApiError<const TokenVerifier::TrustedKey*> TokenVerifier::FindSigner(const Jso
     return Refuse(fmt::format("The key with the token's `kid` is not for {}. Check its `alg`.", algorithm));
   }
   return Refuse(
-      fmt::format("No key matches this {} token, whose `kid` is {}. Add it to client_auth.jwks.keys.",
+      fmt::format("No key matches this {} token, whose `kid` is {}. Add it to client_auth.jwks.keys, or "
+                  "serve it at client_auth.jwks_uri.",
                   algorithm, Shown(header.Find("kid"))));
 }
 
@@ -171,7 +171,7 @@ OrApiError<Token> TokenVerifier::CheckClaims(const Json& claims, const TrustedKe
   }
   if (!HasAudience(claims.Find("aud"), signer.audiences)) {
     return Refuse(fmt::format("The token's `aud` is {}. It must be in client_auth.audience, or be "
-                              "\"authenticated\" if Supabase's secret signed it.",
+                              "\"authenticated\" if a key of Supabase's signed it.",
                               Shown(claims.Find("aud"))),
                   "PSYNC_S2105");
   }

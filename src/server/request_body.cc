@@ -5,8 +5,6 @@
 #include <optional>
 #include <span>
 
-#include "base/json.h"
-
 namespace sakia {
 namespace {
 
@@ -14,16 +12,6 @@ using Kind = Json::Kind;
 
 Status Wrong(std::string_view field, std::string_view expected) {
   return Error(Code::kInvalid, "`{}` must be {}", field, expected);
-}
-
-Result<Json> ParseObject(std::string_view body) {
-  const auto values = std::ranges::count_if(body, [](char c) { return c == ',' || c == '[' || c == '{'; });
-  if (static_cast<size_t>(values) > kMaxBodyValues) {
-    return Error(Code::kInvalid, "the body has more than {} values", kMaxBodyValues);
-  }
-  SAKIA_ASSIGN(Json json, Json::Parse(body));
-  if (json.kind != Kind::kObject) return Error(Code::kInvalid, "the body must be a JSON object");
-  return json;
 }
 
 // `field` is a path for messages. Its last part is the member of `object` to read. Null if it is absent.
@@ -88,6 +76,18 @@ Result<rules::Subscription> ReadSubscription(const Json& json) {
 
 }  // namespace
 
+Result<Json> ParseObject(std::string_view body) {
+  const auto values = std::ranges::count_if(body, [](char c) { return c == ',' || c == '[' || c == '{'; });
+  if (static_cast<size_t>(values) > kMaxBodyValues) {
+    return Error(Code::kInvalid, "the body has more than {} values", kMaxBodyValues);
+  }
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  SAKIA_ASSIGN(Json json,
+               Json::Parse(body.substr(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0)));
+  if (json.kind != Kind::kObject) return Error(Code::kInvalid, "the body must be a JSON object");
+  return json;
+}
+
 Result<SyncRequest> ParseSyncRequest(std::string_view body) {
   SAKIA_ASSIGN(const Json json, ParseObject(body));
   SyncRequest request;
@@ -98,6 +98,8 @@ Result<SyncRequest> ParseSyncRequest(std::string_view body) {
   request.encoding = raw ? Encoding::kJsonRawRows : Encoding::kJsonNestedRows;
   SAKIA_ASSIGN(const Json* parameters, Object(json, "parameters"));
   request.rules.parameters = parameters->Dump();
+  SAKIA_ASSIGN(const Json* metadata, Object(json, "app_metadata"));
+  request.app_metadata = metadata->Dump();
 
   SAKIA_ASSIGN(const std::span<const Json> buckets, Objects(json, "buckets"));
   request.buckets.reserve(buckets.size());

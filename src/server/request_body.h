@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
+#include "base/json.h"
 #include "sync/session.h"
 
 namespace sakia {
@@ -15,10 +15,12 @@ namespace sakia {
 // Bounds the memory that parsing takes. Counted as the commas and opening brackets in the body.
 inline constexpr size_t kMaxBodyValues = 1'000'000;
 
+Result<Json> ParseObject(std::string_view body);
+
 // Leaves the user and the claims for the caller to fill.
 Result<SyncRequest> ParseSyncRequest(std::string_view body);
 
-// The one string that an admin route takes.
+// One string, which must be there.
 Result<std::string> ParseTextField(std::string_view body, std::string_view field);
 
 struct CheckpointRequest {

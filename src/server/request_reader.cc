@@ -43,6 +43,9 @@ class RequestReader::Parser final : public http::basic_parser<true> {
   std::string* body = nullptr;
 
  private:
+  static void AppendToList(std::string& list, std::string_view items) {
+    list.append(list.empty() ? "" : ",").append(items);
+  }
   void on_request_impl(http::verb verb, beast::string_view method, beast::string_view target, int version,
                        beast::error_code&) override {
     head.method = method;
@@ -55,6 +58,12 @@ class RequestReader::Parser final : public http::basic_parser<true> {
                      beast::error_code&) override {
     if (field == http::field::authorization) head.authorization = value;
     if (field == http::field::content_type) head.content_type = value;
+    if (field == http::field::accept) AppendToList(head.accept, value);
+    if (field == http::field::accept_encoding) AppendToList(head.accept_encoding, value);
+    if (field == http::field::upgrade) head.websocket.wanted = beast::iequals(value, "websocket");
+    if (field == http::field::sec_websocket_key) head.websocket.key = value;
+    if (field == http::field::sec_websocket_version) head.websocket.version = value;
+    if (field == http::field::sec_websocket_extensions) AppendToList(head.websocket.extensions, value);
     if (field == http::field::expect) head.expects_continue = beast::iequals(value, "100-continue");
     if ((field == http::field::user_agent && head.user_agent.empty()) ||
         beast::iequals(name, "x-user-agent")) {

@@ -8,54 +8,73 @@
 #include <string_view>
 #include <variant>
 
-#include "base/clock.h"
-#include "server/http.h"
 #include "server/jwt.h"
-#include "server/server.h"
-#include "server/throttle.h"
-#include "store/records.h"
+#include "server/routes.h"
 #include "sync/session.h"
 
 namespace sakia {
 
-// An authenticated request, still without its body.
-struct Call {
-  enum class Route : uint8_t { kStream, kWriteCheckpoint, kCheckpointRequest, kValidate, kDeploy };
+inline constexpr std::string_view kJsonStreamType = "application/x-ndjson";
+inline constexpr std::string_view kBsonStreamType = "application/vnd.powersync.bson-stream";
 
-  Route route{};
-  Token token;            // Unless it is for an admin route.
-  std::string client_id;  // From the query.
-  bool body_is_yaml = false;
+// A request that is worth reading to its end.
+struct Call {
+  enum class Kind : uint8_t {
+    kStream,
+    kWriteCheckpoint,
+    kCheckpointRequest,
+    kCheckpointWait,
+    kWebSocket,
+    kAdmin
+  };
+
+  bool needs_token() const { return kind != Kind::kWebSocket && kind != Kind::kAdmin; }
+
+  Kind kind{};
+  const AdminRoute* admin = nullptr;
+  Token token;  // For the caller to fill.
 };
 
 struct StreamJob {
   SyncRequest request;
-  Time expires;
+  Token token;
+  std::string_view coding;  // A literal, for Compressor::For.
 };
+
+struct AdminJob {
+  const AdminRoute* route;
+  AdminRequest request;
+};
+
+struct CheckpointWaitJob {
+  ClientId client;
+};
+
+struct WebSocketJob {};
 
 // Safe to share between threads.
 class Router {
  public:
   using Admission = std::variant<Reply, Call>;
-  using Action = std::variant<Reply, StreamJob, WriteCheckpointRequest, AdminRequest>;
+  using Action =
+      std::variant<Reply, StreamJob, WriteCheckpointRequest, CheckpointWaitJob, WebSocketJob, AdminJob>;
 
-  Router(TokenVerifier verifier, std::span<const std::string> admin_tokens, const Clock& clock);
+  // `routes` must outlive it.
+  Router(const Routes& routes, std::span<const std::string> admin_tokens);
 
   // Looks at the headers alone, so that no stranger's body is ever kept or parsed.
-  Admission Admit(const RequestHead& head);
+  Admission Admit(const RequestHead& head) const;
 
-  static Action Interpret(Call call, std::string_view body);
+  static Action Interpret(Call call, const RequestHead& head, std::string body);
 
   static Reply Answer(const WriteCheckpointRequest& request, const Result<uint64_t>& number);
 
  private:
-  Admission AdmitAdmin(Call::Route route, const RequestHead& head) const;
+  Admission AdmitAdmin(const AdminRoute& route, const RequestHead& head) const;
 
-  TokenVerifier verifier_;
+  const Routes& routes_;
   // Digests of the headers that are let in, so that the time of a comparison tells nothing of a token.
   std::set<Digest> admin_headers_;
-  const Clock& clock_;
-  Throttle refusal_log_;
 };
 
 }  // namespace sakia

@@ -17,6 +17,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <unordered_set>
@@ -54,7 +55,7 @@ class Worker {
       door_->io = nullptr;
     }
     // Closing ends the sessions, whose wakes must not reach a loop that is being destroyed.
-    for (const std::shared_ptr<Connection>& connection : std::exchange(connections_, {})) connection->Close();
+    for (const std::shared_ptr<Connection>& connection : std::exchange(connections_, {})) connection->Stop();
   }
 
   void Stop() {
@@ -65,8 +66,10 @@ class Worker {
   Executor executor() { return io_.get_executor(); }
   size_t load() const { return load_; }
 
-  // From any thread.
-  void Adopt(Socket socket, Services& services);
+  // From any thread. Closes the oldest connections that have shown no token, until `most_strangers` are left.
+  void Adopt(Socket socket, Services& services, size_t most_strangers);
+
+  std::list<Connection*>& strangers() { return strangers_; }
 
   void Forget(const std::shared_ptr<Connection>& connection) {
     connections_.erase(connection);
@@ -90,6 +93,7 @@ class Worker {
   asio::io_context io_{1};
   std::shared_ptr<Door> door_ = std::make_shared<Door>();
   std::unordered_set<std::shared_ptr<Connection>> connections_;
+  std::list<Connection*> strangers_;  // Oldest first.
   std::atomic<size_t> load_ = 0;
   std::thread thread_;
 };
@@ -102,21 +106,25 @@ class TcpConnection final : public Connection {
   void Open() {
     error_code ignored;  // A dead socket fails its first read too.
     std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
+    among_strangers_ = worker_.strangers().insert(worker_.strangers().end(), this);
     OnOpen();
     Read();
   }
 
  private:
-  // A read is always pending, which is how an idle stream notices that its client has gone.
+  // Follows each event. So a read is nearly always pending, which is how an idle stream notices that its
+  // client has gone.
   void Read() {
+    if (!wants_input() || std::exchange(reading_, true)) return;
     socket_.async_read_some(asio::buffer(buffer_),
                             [this, self = shared_from_this()](error_code error, size_t size) {
+                              reading_ = false;
                               if (error) {
                                 Close();
                               } else {
                                 OnBytes({buffer_.data(), size});
                               }
-                              if (!closed()) Read();
+                              Read();
                             });
   }
 
@@ -126,7 +134,10 @@ class TcpConnection final : public Connection {
     const ssize_t sent = sendmsg(socket_.native_handle(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent > 0) return sent;
     if (errno != EAGAIN && errno != EINTR) return std::nullopt;
-    socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](error_code) { OnWritable(); });
+    socket_.async_wait(Socket::wait_write, [this, self = shared_from_this()](error_code) {
+      OnWritable();
+      Read();
+    });
     return 0;
   }
 
@@ -139,6 +150,7 @@ class TcpConnection final : public Connection {
     error_code ignored;
     std::ignore = socket_.close(ignored);
     timer_.cancel();
+    Trust();
     worker_.Forget(shared_from_this());
   }
 
@@ -146,7 +158,9 @@ class TcpConnection final : public Connection {
     timer_.expires_after(wait);
     // A timer that has already fired cannot be cancelled, hence the count.
     timer_.async_wait([this, self = shared_from_this(), setting = ++timer_settings_](error_code error) {
-      if (!error && setting == timer_settings_) OnTimer();
+      if (error || setting != timer_settings_) return;
+      OnTimer();
+      Read();
     });
   }
 
@@ -155,22 +169,30 @@ class TcpConnection final : public Connection {
     asio::post(worker_.executor(), [this, self = shared_from_this()] {
       resume_scheduled_ = false;
       OnResume();
+      Read();
     });
   }
 
   Post MakePost() override { return worker_.MakePost(); }
 
+  void Trust() override {
+    if (among_strangers_) worker_.strangers().erase(*std::exchange(among_strangers_, std::nullopt));
+  }
+
   Worker& worker_;
   Socket socket_;
   Timer timer_;
   uint64_t timer_settings_ = 0;
+  bool reading_ = false;
+  std::optional<std::list<Connection*>::iterator> among_strangers_;
   std::atomic<bool> resume_scheduled_ = false;
   std::array<char, 2048> buffer_{};
 };
 
-void Worker::Adopt(Socket socket, Services& services) {
+void Worker::Adopt(Socket socket, Services& services, size_t most_strangers) {
   ++load_;
-  asio::dispatch(io_, [this, socket = std::move(socket), &services]() mutable {
+  asio::dispatch(io_, [this, socket = std::move(socket), &services, most_strangers]() mutable {
+    while (strangers_.size() > most_strangers) strangers_.front()->Close();
     const auto connection = std::make_shared<TcpConnection>(std::move(socket), *this, services);
     connections_.insert(connection);
     connection->Open();
@@ -188,14 +210,12 @@ size_t ClaimSockets() {
 
 class TcpServer final : public Server {
  public:
-  TcpServer(const ServerOptions& options, Hub& hub, IssueWriteCheckpoint issue, AnswerAdmin admin,
-            const Clock& clock, TokenVerifier verifier)
-      : services_{hub,
-                  std::move(issue),
-                  clock,
-                  Router(std::move(verifier), options.admin_tokens, clock),
-                  options.max_connections,
-                  std::move(admin)},
+  TcpServer(const ServerOptions& options, Routes routes, std::unique_ptr<Authenticator> authenticator,
+            const Clock& clock)
+      : routes_(std::move(routes)),
+        authenticator_(std::move(authenticator)),
+        services_{clock, Router(routes_, options.admin_tokens), *authenticator_,
+                  routes_.sync ? &*routes_.sync : nullptr, options.max_connections},
         workers_(options.threads != 0 ? options.threads
                                       : std::clamp(std::thread::hardware_concurrency(), 1U, 32U)),
         acceptor_(workers_.front().executor()),
@@ -236,13 +256,20 @@ class TcpServer final : public Server {
       error_code error;
       if (acceptor_.accept(socket, error) == asio::error::would_block) break;
       if (!error) {
-        worker.Adopt(std::move(socket), services_);
+        worker.Adopt(std::move(socket), services_, StrangersAllowed(sockets));
       } else if (error != asio::error::connection_aborted) {
         Pause(error.message());
         return;
       }
     }
     acceptor_.async_wait(Socket::wait_read, [this](error_code) { Accept(); });
+  }
+
+  // For each worker. They get less room as sockets run short, so that they never keep a client out.
+  size_t StrangersAllowed(size_t sockets) const {
+    constexpr size_t kMost = 8192;
+    constexpr size_t kLeast = 4;
+    return std::max(kLeast, std::min(kMost, max_sockets_ - sockets) / workers_.size());
   }
 
   // New clients wait in the kernel's backlog meanwhile.
@@ -255,6 +282,8 @@ class TcpServer final : public Server {
     pause_.async_wait([this](error_code) { Accept(); });
   }
 
+  Routes routes_;
+  const std::unique_ptr<Authenticator> authenticator_;
   Services services_;
   size_t max_sockets_ = ClaimSockets();
   std::vector<Worker> workers_;
@@ -265,21 +294,21 @@ class TcpServer final : public Server {
 };
 
 std::string_view CureFor(const error_code& error) {
-  if (error == asio::error::address_in_use) return "Stop the program that has the port, or change `port`";
-  if (error == asio::error::access_denied) return "Set `port` to 1024 or above";
+  if (error == asio::error::address_in_use) return "Stop the program that has the port, or choose another";
+  if (error == asio::error::access_denied) return "Choose a port from 1024 up";
   return "Set `host` to an address of this machine, or to 0.0.0.0 for all";
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, Hub& hub,
-                                              IssueWriteCheckpoint issue, AnswerAdmin admin,
-                                              const Clock& clock) {
-  SAKIA_ASSIGN(TokenVerifier verifier, TokenVerifier::Create(options.auth));
-  for (const std::string_view warning : WarningsAbout(options.auth)) LogWarning("{}", warning);
+Result<std::unique_ptr<Server>> Server::Start(const ServerOptions& options, Routes routes,
+                                              FetchUrl fetch_keys, const Clock& clock) {
+  SAKIA_ASSIGN(auto authenticator, Authenticator::Create(options.auth, std::move(fetch_keys), clock));
+  if (routes.sync) {
+    for (const std::string_view warning : WarningsAbout(options.auth)) LogWarning("{}", warning);
+  }
   try {
-    auto server = std::make_unique<TcpServer>(options, hub, std::move(issue), std::move(admin), clock,
-                                              std::move(verifier));
+    auto server = std::make_unique<TcpServer>(options, std::move(routes), std::move(authenticator), clock);
     server->Listen(options);
     return server;
   } catch (const boost::system::system_error& error) {

@@ -64,6 +64,8 @@ struct SourceTable {
   std::string signature;
   std::vector<std::string> column_signatures;  // One for each of `columns`.
   std::string layout;                          // See WasAddedEmpty.
+  // False if a copy or a fetch could miss rows, as under row security. The log still has all its changes.
+  bool copyable = true;
 
   // For reports only.
   std::vector<std::string> key_columns;
@@ -114,6 +116,7 @@ struct LogEvent {
   bool after_ddl = false;
   Position position;
   uint64_t transaction = 0;
+  PreciseTime committed_at;  // Of a kCommit, by the source's clock.
   SourceTableId table_id{};  // Set for every kind of change, kIgnored included.
   SourceTablePtr table;      // The description that the change was decoded with.
   std::string_view old_key;
@@ -180,9 +183,10 @@ class TableCopy {
 struct Catalog {
   struct Problem {
     enum class Kind : uint8_t {
-      kLeftOut,  // It cannot be replicated, as with a view.
-      kMistake,  // It is left out or hampered by what is surely an oversight.
-      kUnsafe,   // Replicating it would give wrong rows, as when row security hides some from a copy.
+      kLeftOut,     // It cannot be replicated, as with a view.
+      kMistake,     // It is left out or hampered by what is surely an oversight.
+      kUncopyable,  // It is among the tables, but is not `copyable`.
+      kUnsafe,      // It cannot be read, or not rightly, and replication waits until it can.
     };
 
     TableName table;
@@ -190,10 +194,11 @@ struct Catalog {
     std::string message;  // Cause and cure.
   };
 
-  // kMisconfigured if a problem is kUnsafe.
-  Status CheckSafe() const {
-    for (const Problem& problem : problems) {
-      if (problem.kind == Problem::Kind::kUnsafe) return {Code::kMisconfigured, problem.message};
+  // kMisconfigured if a problem is kUnsafe or, `for_copying`, kUncopyable.
+  Status Check(bool for_copying) const {
+    for (const auto& [table, kind, message] : problems) {
+      if (kind == Problem::Kind::kUnsafe || (for_copying && kind == Problem::Kind::kUncopyable))
+        return {Code::kMisconfigured, message};
     }
     return {};
   }
@@ -220,7 +225,7 @@ class SourceSession {
   // OpenLog may still take the old one.
   virtual Result<std::string> Identity() = 0;
 
-  // Fails as Catalog::CheckSafe does.
+  // kMisconfigured if a problem is kUnsafe.
   virtual Result<Catalog> ReadCatalog() = 0;
 
   // `cursor` is empty, or from OnCursor. For a keyless table this waits for the table's running writers and

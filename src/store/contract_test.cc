@@ -363,6 +363,17 @@ TEST_P(StoreContract, WriteCheckpointsNeverGoBackAndOnlyRequestedOnesExpire) {
   EXPECT_EQ(Must(Read()->WriteCheckpointOf(ann)), (WriteCheckpoint{8, {"2"}}));
 }
 
+TEST_P(StoreContract, AWelcomeLeavesAnEarlierWriteCheckpointAlone) {
+  const ClientId known = ClientId::Of("ann", "phone");
+  const ClientId unknown = ClientId::Of("bob", "phone");
+  Must(store_.SaveWriteCheckpoints(std::array{WriteCheckpointRequest{known}}, {"1"}));
+  const std::array welcomes = {WriteCheckpointRequest{known, 500, /*only_if_new=*/true},
+                               WriteCheckpointRequest{unknown, 500, /*only_if_new=*/true}};
+  EXPECT_THAT(Must(store_.SaveWriteCheckpoints(welcomes, {"2"})), ElementsAre(1, 500));
+  EXPECT_EQ(Must(Read()->WriteCheckpointOf(known)), (WriteCheckpoint{1, {"1"}}));
+  EXPECT_EQ(Must(Read()->WriteCheckpointOf(unknown)), (WriteCheckpoint{500, {"2"}}));
+}
+
 TEST_P(StoreContract, TheListenerHearsOfWhatIsAlreadyVisible) {
   struct Listener : StoreListener {
     void OnCommit(const Commit& /*commit*/) override {

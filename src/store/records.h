@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -84,11 +85,20 @@ struct StreamRecord {
   friend bool operator==(const StreamRecord&, const StreamRecord&) = default;
 };
 
-// The one of `streams`, which ascend, that clients are served from. Null if there is none.
-inline const StreamRecord* ServingStream(std::span<const StreamRecord> streams) {
-  const auto found = std::ranges::find_if(streams.rbegin(), streams.rend(),
-                                          [](const auto& stream) { return stream.active.has_value(); });
+// The last of `streams`, which ascend, that has such a config. Null if there is none.
+inline const StreamRecord* LastStreamWith(std::span<const StreamRecord> streams, auto config) {
+  const auto found = std::ranges::find_if(streams.rbegin(), streams.rend(), [&](const auto& stream) {
+    return std::invoke(config, stream).has_value();
+  });
   return found == streams.rend() ? nullptr : &*found;
+}
+// The one that clients are served from.
+inline const StreamRecord* ServingStream(std::span<const StreamRecord> streams) {
+  return LastStreamWith(streams, &StreamRecord::active);
+}
+// The one with the config that was deployed last.
+inline const StreamRecord* NewestStream(std::span<const StreamRecord> streams) {
+  return LastStreamWith(streams, &StreamRecord::newest_config);
 }
 
 enum class BackfillPhase : uint8_t { kWaiting, kCopying, kDone };
@@ -233,13 +243,16 @@ struct WriteCheckpointRequest {
   // Nothing adds one to the client's number. A value raises it to that; if it is as high already, the old
   // position stands. Only records last written in this second way expire: their clients know the number.
   std::optional<uint64_t> at_least;
+  // With `at_least`: a client that has a record keeps it as it is, and a new record does not expire.
+  bool only_if_new = false;
 };
 
 struct StoredWriteCheckpoint {
   void Apply(const WriteCheckpointRequest& request, const Position& position, Time now) {
+    if (request.only_if_new && checkpoint.number != 0) return;
     const uint64_t number = request.at_least.value_or(checkpoint.number + 1);
     if (number > checkpoint.number) checkpoint = {number, position};
-    expires_from = request.at_least ? std::optional(now) : std::nullopt;
+    expires_from = request.at_least && !request.only_if_new ? std::optional(now) : std::nullopt;
   }
 
   WriteCheckpoint checkpoint;

@@ -143,8 +143,10 @@ struct Commit {
   std::vector<RowWrite> rows;
   std::vector<Append> buckets;
   std::vector<ParameterEntry> parameters;
-  // For the listener only: no earlier commit of this stream holds an op above this.
+  // These are for the listener only. No earlier commit of this stream holds an op above this.
   OpId follows = kLastOp;
+  // When the source committed the oldest change that is new in this checkpoint.
+  std::optional<PreciseTime> source_time;
 };
 
 // A write by compaction to one bucket, conditional on its upkeep record.
@@ -181,6 +183,13 @@ enum class Claim : uint8_t {
   kAtOnce,    // From whoever has it.
 };
 
+// Estimates of bytes on disk, with indexes.
+struct StoreSizes {
+  uint64_t buckets = 0;
+  uint64_t parameters = 0;
+  uint64_t rows = 0;
+};
+
 // Safe to share between threads. Streams share no lock.
 class Store {
  public:
@@ -196,6 +205,8 @@ class Store {
 
   // By the store's own clock, which all its users share.
   virtual Result<Time> Now() = 0;
+
+  virtual Result<StoreSizes> Sizes() = 0;
 
   // ---- Replication ----
   // A call with a Fence returns kFenced, and changes nothing, once another holder has taken the lease.

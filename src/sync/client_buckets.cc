@@ -125,6 +125,14 @@ std::vector<const ListedBucket*> ClientBuckets::All() const {
   return all;
 }
 
+bool ClientBuckets::HoldsOnlyStrangersTo(const ServedConfig& config) const {
+  return !held_.empty() && std::ranges::none_of(config.definitions, [&](const DefinitionRecord& definition) {
+    const std::string prefix = BucketName(definition, "");
+    const auto first = held_.lower_bound(prefix);
+    return first != held_.end() && first->first.starts_with(prefix);
+  });
+}
+
 std::optional<int> ClientBuckets::priority() const {
   return unfinished_.empty() ? std::nullopt : std::optional(unfinished_.begin()->first);
 }

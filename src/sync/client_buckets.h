@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sync/hub.h"
+#include "sync/lines.h"
 
 namespace sakia {
 
@@ -30,6 +31,8 @@ class ClientBuckets {
                             std::vector<rules::ResolvedBucket>* resolved);
 
   std::vector<const ListedBucket*> All() const;
+  // Before the first Update: whether the client holds buckets, and none of them is of this config.
+  bool HoldsOnlyStrangersTo(const ServedConfig& config) const;
 
   // The priority that is being downloaded. Nothing once the client has everything.
   std::optional<int> priority() const;

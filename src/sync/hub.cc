@@ -1,6 +1,6 @@
 #include "sync/hub.h"
 
-#include "base/log.h"
+#include "base/metrics.h"
 
 namespace sakia {
 namespace {
@@ -40,17 +40,17 @@ void Changes::Add(Changes&& more) {
   write_checkpoint = write_checkpoint || more.write_checkpoint;
 }
 
-Status Hub::Refresh() {
+Status Hub::Refresh(PreciseTime source_time) {
   const uint64_t too_early = refreshes_begun_;
   const std::scoped_lock refreshing(refresh_mutex_);
   if (last_good_refresh_ > too_early) return {};  // Callers that waited together share one read.
   const uint64_t number = ++refreshes_begun_;
-  SAKIA_TRY(ReadLatest());
+  SAKIA_TRY(ReadLatest(source_time));
   last_good_refresh_ = number;
   return {};
 }
 
-Status Hub::ReadLatest() {
+Status Hub::ReadLatest(PreciseTime source_time) {
   SAKIA_ASSIGN(const auto snapshot, store_.Read());
   SAKIA_ASSIGN(const std::vector<StreamRecord> streams, snapshot->Streams());
   const StreamRecord* serving = ServingStream(streams);
@@ -61,17 +61,17 @@ Status Hub::ReadLatest() {
   if (!view_ || view_->config()->id != serving->active) {
     SAKIA_ASSIGN(auto config,
                  ServedConfig::Load(*snapshot, serving->id, *serving->active, options_.default_schema));
-    Publish(std::make_shared<View>(std::move(config), serving->checkpoint),
+    Publish(std::make_shared<View>(std::move(config), serving->checkpoint, source_time),
             {.all_buckets = true, .all_lookups = true});
   } else if (view_->checkpoint() != serving->checkpoint) {
     SAKIA_ASSIGN(const Changes changes,
                  ReadChanges(*snapshot, serving->id, view_->checkpoint().op, serving->checkpoint.op));
-    Publish(std::make_shared<View>(view_->config(), serving->checkpoint), changes);
+    Publish(std::make_shared<View>(view_->config(), serving->checkpoint, source_time), changes);
   }
   return {};
 }
 
-bool Hub::FollowDirectly(const Commit& commit) {
+bool Hub::FollowDirectly(const Commit& commit, PreciseTime source_time) {
   const std::scoped_lock refreshing(refresh_mutex_);
   if (!view_ || view_->config()->id != commit.stream.active) return false;
   const Checkpoint& from = view_->checkpoint();
@@ -82,7 +82,7 @@ bool Hub::FollowDirectly(const Commit& commit) {
   Changes changes;
   for (const Commit::Append& append : commit.buckets) changes.buckets.insert(append.bucket);
   for (const ParameterEntry& entry : commit.parameters) changes.lookups.insert(entry.id.lookup);
-  Publish(std::make_shared<View>(view_->config(), to, TailsOf(commit)), changes);
+  Publish(std::make_shared<View>(view_->config(), to, source_time, TailsOf(commit)), changes);
   return true;
 }
 
@@ -106,6 +106,7 @@ Result<Changes> Hub::ReadChanges(Snapshot& snapshot, StreamId stream, OpId from,
   // revocation.
   SAKIA_ASSIGN(const std::optional<StreamUpkeep> upkeep, snapshot.Upkeep(stream));
   changes.all_lookups = !upkeep || from < upkeep->checkpoint_changes_invalid_before;
+  if (changes.all_lookups) Count(Counter::kFenceInvalidations);
   SAKIA_ASSIGN(const std::vector<PartitionId> partitions, snapshot.Partitions(stream));
   for (size_t i = 0; i < partitions.size() && !changes.all_lookups; ++i) {
     SAKIA_ASSIGN(const auto entries, snapshot.ScanParameters(stream, partitions[i], from, to, lookup_limit));
@@ -137,7 +138,8 @@ void Hub::Publish(std::shared_ptr<const View> view, const Changes& changes) {
 }
 
 void Hub::OnCommit(const Commit& commit) {
-  if (commit.stream.active && !FollowDirectly(commit)) OnCheckpoint();
+  const PreciseTime source_time = commit.source_time.value_or(PreciseNow());
+  if (commit.stream.active && !FollowDirectly(commit, source_time)) RefreshOrAlert(source_time);
 }
 
 void Hub::OnReconnect() {
@@ -146,9 +148,14 @@ void Hub::OnReconnect() {
   for (const auto& [client, subscription] : clients_) subscription->Note().write_checkpoint = true;
 }
 
-void Hub::OnCheckpoint() {
-  if (const Status status = Refresh(); !status.ok())
-    LogError("cannot read the latest checkpoint: {}", status.message());
+void Hub::OnCheckpoint() { RefreshOrAlert(PreciseNow()); }
+
+void Hub::RefreshOrAlert(PreciseTime source_time) {
+  if (const Status status = Refresh(source_time); status.ok()) {
+    alerts_.Clear();
+  } else {
+    alerts_.Set(LogLevel::kError, fmt::format("cannot read the latest checkpoint: {}", status.message()));
+  }
 }
 
 void Hub::OnWriteCheckpoints(std::span<const ClientId> clients) {

@@ -10,6 +10,7 @@
 #include <set>
 #include <string>
 
+#include "base/alerts.h"
 #include "rules/resolver.h"
 #include "sync/line_cache.h"
 #include "sync/view.h"
@@ -43,8 +44,8 @@ class Hub final : public StoreListener {
   // `store` must outlive it. The caller makes it the store's listener, and calls Refresh now and then.
   Hub(Store& store, Options options) : store_(store), options_(std::move(options)) {}
 
-  // Moves to the store's latest checkpoint.
-  Status Refresh();
+  // Moves to the store's latest checkpoint. See View::source_time.
+  Status Refresh(PreciseTime source_time = PreciseNow());
 
   void OnCommit(const Commit& commit) override;
   void OnCheckpoint() override;
@@ -59,15 +60,17 @@ class Hub final : public StoreListener {
   template <typename Key>
   using Index = std::set<std::pair<Key, Subscription*>>;
 
-  Status ReadLatest();
+  Status ReadLatest(PreciseTime source_time);
+  void RefreshOrAlert(PreciseTime source_time);
   // False if `commit` alone does not tell what has changed.
-  bool FollowDirectly(const Commit& commit);
+  bool FollowDirectly(const Commit& commit, PreciseTime source_time);
   Result<Changes> ReadChanges(Snapshot& snapshot, StreamId stream, OpId from, OpId to);
   void Publish(std::shared_ptr<const View> view, const Changes& changes);
 
   Store& store_;
   const Options options_;
   LineCache lines_;
+  Alerts alerts_;
 
   std::mutex refresh_mutex_;  // Held across reads of the store, unlike the next. `view_` changes under both.
   std::atomic<uint64_t> refreshes_begun_ = 0;

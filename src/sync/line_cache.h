@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "sync/lines.h"
+#include "sync/data_line.h"
 
 namespace sakia {
 

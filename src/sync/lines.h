@@ -1,4 +1,4 @@
-// The lines of the sync protocol, as NDJSON.
+// The lines of the sync protocol, but for `data`.
 #pragma once
 
 #include <optional>
@@ -25,37 +25,15 @@ struct CheckpointHeader {
   uint64_t write_checkpoint = 0;  // Zero for none.
 };
 
-Line CheckpointLine(const CheckpointHeader& header, std::span<const ListedBucket* const> buckets,
-                    const rules::Plan& plan, std::span<const rules::ResolvedStream> streams);
-Line DiffLine(const CheckpointHeader& header, std::span<const ListedBucket* const> updated,
+Line CheckpointLine(Encoding encoding, const CheckpointHeader& header,
+                    std::span<const ListedBucket* const> buckets, const rules::Plan& plan,
+                    std::span<const rules::ResolvedStream> streams);
+Line DiffLine(Encoding encoding, const CheckpointHeader& header, std::span<const ListedBucket* const> updated,
               std::span<const std::string> removed);
 // With a priority, a partial completion.
-Line CompleteLine(OpId last_op, std::optional<int> priority);
-
-// Everything that decides what a `data` line may say.
-struct DataRequest {
-  ChunkRange range;
-  // REMOVEs through this are folded too, because the client has never had their PUTs.
-  OpId fold_removes_through{};
-  Encoding encoding{};
-
-  friend bool operator==(const DataRequest&, const DataRequest&) = default;
-  friend size_t hash_value(const DataRequest& request) {
-    return hash_value(request.range.bucket) + (Number(request.range.after) * 31) +
-           Number(request.range.through);
-  }
-};
-
-struct DataLine {
-  Line line;
-  OpId next_after{};
-  size_t ops = 0;
-};
-
-// The first line for `request`, from `chunks` as Snapshot::Chunks gave them. Its MOVEs, those of the hollow
-// chunks that were left out included, become one op with their summed checksum, at the last one's id and
-// place.
-Result<DataLine> EncodeData(std::string_view bucket_name, const DataRequest& request,
-                            std::span<const Chunk> chunks);
+Line CompleteLine(Encoding encoding, OpId last_op, std::optional<int> priority);
+Line KeepaliveLine(Encoding encoding, int64_t seconds_left);
+// Clients skip it. It tells whoever is debugging why the stream is cut.
+Line ErrorLine(Encoding encoding, std::string_view code, std::string_view description);
 
 }  // namespace sakia

@@ -1,5 +1,6 @@
 #include "sync/session.h"
 
+#include "base/metrics.h"
 #include "sync/client_buckets.h"
 #include "sync/lookup_cache.h"
 
@@ -18,6 +19,8 @@ class Session::Impl {
       : hub_(hub),
         request_(std::move(request.rules)),
         client_(ClientId::Of(request_.user_id, request.client_id)),
+        encoding_(request.encoding),
+        may_be_newcomer_(!request.client_id.empty()),
         subscription_(hub, client_, std::move(wake)),
         lookups_(subscription_),
         buckets_(hub, subscription_, std::move(request.buckets), request.encoding) {}
@@ -28,6 +31,7 @@ class Session::Impl {
     // The view can no longer be read. Whatever was announced at it is never completed: the next checkpoint
     // is.
     overtaken_ = true;
+    Count(Counter::kCheckpointsOvertaken);
     return Step::kMore;
   }
 
@@ -41,6 +45,11 @@ class Session::Impl {
       view_ = subscription_.Take(changes_);
       if (!view_) return Step::kNoConfig;
       if (config_ && view_->config()->stream != config_->stream) return Step::kEnded;
+      if (std::exchange(may_be_newcomer_, false) && buckets_.HoldsOnlyStrangersTo(*view_->config())) {
+        SAKIA_ASSIGN(const auto snapshot, hub_.store().Read());
+        SAKIA_ASSIGN(const WriteCheckpoint stored, snapshot->WriteCheckpointOf(client_));
+        if (stored.number == 0) return Step::kNewcomer;
+      }
       if (changes_.any()) SAKIA_TRY(Announce(lines));
       if (!incomplete_) return Idle();
     }
@@ -48,13 +57,15 @@ class Session::Impl {
     if (const std::optional<int> priority = buckets_.priority()) {
       SAKIA_ASSIGN(const size_t ops, buckets_.Download(*view_, lines));
       ops_sent_ += ops;
+      Count(Counter::kOperationsSynced, ops);
       if (buckets_.priority() == priority) return Step::kMore;
       if (buckets_.priority()) {
-        lines.push_back(CompleteLine(announced_->last_op, priority));
+        lines.push_back(CompleteLine(encoding_, announced_->last_op, priority));
         return Step::kMore;
       }
     }
-    lines.push_back(CompleteLine(announced_->last_op, std::nullopt));
+    lines.push_back(CompleteLine(encoding_, announced_->last_op, std::nullopt));
+    if (owed_since_) ObserveSince(Latency::kCommitToClient, *std::exchange(owed_since_, std::nullopt));
     incomplete_ = false;
     // A wake that came during the download has been spent on it.
     return subscription_.HasChanges() ? Step::kMore : Idle();
@@ -89,10 +100,11 @@ class Session::Impl {
 
     // A diff cannot describe streams, so a deploy takes a whole checkpoint. The client keeps what it has.
     if (std::exchange(config_, view_->config()) != view_->config()) {
-      lines.push_back(CheckpointLine(header, buckets_.All(), *config_->plan, resolution->streams));
+      lines.push_back(CheckpointLine(encoding_, header, buckets_.All(), *config_->plan, resolution->streams));
     } else if (!difference.updated.empty() || !difference.removed.empty() ||
                header.write_checkpoint != announced_->write_checkpoint) {
-      lines.push_back(DiffLine(header, difference.updated, difference.removed));
+      lines.push_back(DiffLine(encoding_, header, difference.updated, difference.removed));
+      if (!owed_since_ && !difference.updated.empty()) owed_since_ = view_->source_time();
     } else {
       return {};
     }
@@ -105,6 +117,8 @@ class Session::Impl {
   Hub& hub_;
   const rules::Request request_;
   const ClientId client_;
+  const Encoding encoding_;
+  bool may_be_newcomer_;
   Hub::Subscription subscription_;
   LookupCache lookups_;
   ClientBuckets buckets_;
@@ -117,7 +131,8 @@ class Session::Impl {
 
   std::optional<CheckpointHeader> announced_;
   bool incomplete_ = false;
-  size_t ops_sent_ = 0;  // Since it was announced.
+  size_t ops_sent_ = 0;                    // Since it was announced.
+  std::optional<PreciseTime> owed_since_;  // Of the oldest change that has been announced and not completed.
 };
 
 Session::Session(Hub& hub, SyncRequest request, std::function<void()> wake)

@@ -18,6 +18,7 @@ class Hub;
 enum class Encoding : uint8_t {
   kJsonRawRows,     // NDJSON, with each row as a JSON string.
   kJsonNestedRows,  // NDJSON, with each row as an object.
+  kBson,            // Documents back to back, with each row as a JSON string.
 };
 
 struct SyncRequest {
@@ -30,6 +31,9 @@ struct SyncRequest {
   std::string client_id;
   std::vector<HeldBucket> buckets;
   Encoding encoding = Encoding::kJsonRawRows;
+  // For the log only.
+  std::string user_agent;
+  std::string app_metadata;
 };
 
 // One encoded line, with its terminator. Many connections may share it.
@@ -44,6 +48,9 @@ class Session {
     kIdle,      // Call Next again after a `wake` that came during or after this call.
     kEnded,     // Another stream has taken over. End the stream cleanly, and the client reconnects.
     kNoConfig,  // No config is active yet. Comes from the first call only, with no lines.
+    // The client has synced with another server, and has no write checkpoint here, so it may be waiting for
+    // one that the other issued. Give it a higher one, then call Next again. At most once, before any line.
+    kNewcomer,
   };
 
   // `wake` runs on any thread, perhaps inside Next, with the hub locked: it should only schedule work. It

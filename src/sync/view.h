@@ -47,11 +47,17 @@ class View {
  public:
   using Tails = boost::unordered_flat_map<BucketId, BucketTail>;
 
-  View(std::shared_ptr<const ServedConfig> config, Checkpoint checkpoint, Tails tails = {})
-      : config_(std::move(config)), checkpoint_(std::move(checkpoint)), tails_(std::move(tails)) {}
+  View(std::shared_ptr<const ServedConfig> config, Checkpoint checkpoint, PreciseTime source_time,
+       Tails tails = {})
+      : config_(std::move(config)),
+        checkpoint_(std::move(checkpoint)),
+        source_time_(source_time),
+        tails_(std::move(tails)) {}
 
   const std::shared_ptr<const ServedConfig>& config() const { return config_; }
   const Checkpoint& checkpoint() const { return checkpoint_; }
+  // As Commit::source_time or, if that is not known, when this process learned of the checkpoint.
+  PreciseTime source_time() const { return source_time_; }
 
   // kUnavailable if `serving` was read from an older state of the store, as a deposed primary may give.
   Status CheckReachedBy(const StreamRecord& serving) const;
@@ -68,6 +74,7 @@ class View {
 
   const std::shared_ptr<const ServedConfig> config_;
   const Checkpoint checkpoint_;
+  const PreciseTime source_time_;
   const Tails tails_;
   // So that a bucket is read once however many sessions have it.
   mutable std::mutex mutex_;

@@ -35,6 +35,7 @@ class FaultyStore final : public Store {
   Result<std::unique_ptr<Snapshot>> Read() override;
   void Listen(StoreListener* listener) override { store_.Listen(listener); }
   Result<Time> Now() override { return store_.Now(); }
+  Result<StoreSizes> Sizes() override { return store_.Sizes(); }
   Result<StreamId> CreateStream() override;
   Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim) override;
   Status RenewLease(const Fence& fence, Duration duration) override {

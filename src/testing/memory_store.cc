@@ -223,6 +223,7 @@ class MemoryStore final : public Store {
 
   void Listen(StoreListener* listener) override { listener_ = listener; }
   Result<Time> Now() override { return clock_.Now(); }
+  Result<StoreSizes> Sizes() override { return StoreSizes(); }  // Nothing is on a disk.
 
   Result<StreamId> CreateStream() override {
     const auto lock = Edit();

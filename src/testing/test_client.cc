@@ -30,6 +30,7 @@ bool TestClient::Pull() {
   if (step_ != Session::Step::kMore && (step_ != Session::Step::kIdle || !woken)) return false;
   std::vector<Line> lines;
   step_ = Must(session_->Next(lines));
+  if (step_ == Session::Step::kNewcomer) step_ = Session::Step::kMore;  // It has no write to wait for.
   for (const Line& line : lines) {
     EXPECT_EQ(line->find('\n'), line->size() - 1);
     Apply(Must(Json::Parse(*line)).children.at(0));

@@ -86,14 +86,16 @@ Status CheckAccess(const TableFacts& table) {
                  "for that role.",
                  QuoteName(table.name), QuoteName(table.name.schema));
   }
-  if (table.row_security && !table.open_by_policy) {
-    return Error(
-        Code::kMisconfigured,
-        "row security could hide rows of table {} from Sakia's role. Run ALTER ROLE ... BYPASSRLS for "
-        "that role, or give it a SELECT policy with USING (true) and no restrictive one.",
-        QuoteName(table.name));
-  }
   return {};
+}
+
+Problem HidesRows(const TableFacts& table) {
+  return {
+      table.name, Problem::Kind::kUncopyable,
+      fmt::format("row security could hide rows of table {} from Sakia's role, so it cannot be copied, and "
+                  "syncs no rows if it needs to be. Run ALTER ROLE ... BYPASSRLS for that role, or give it a "
+                  "SELECT policy with USING (true) and no restrictive one.",
+                  QuoteName(table.name))};
 }
 
 // Builds one table's description.
@@ -113,6 +115,7 @@ class Describer {
     table_.identity = facts_.identity;
     table_.key_index = facts_.key_index;
     table_.open_by_policy = facts_.row_security;
+    table_.copyable = !facts_.row_security || facts_.open_by_policy;
 
     Arena arena;
     for (const Column& column : facts_.columns) {
@@ -254,6 +257,7 @@ Result<Catalog> CatalogReader::Read(Connection& connection) {
             {table.name, Problem::Kind::kUnsafe, std::string(described.status().message())});
         continue;
       }
+      if (!(*described)->copyable) catalog.problems.push_back(HidesRows(table));
       if (table.identity == ReplicaIdentity::kDefault && table.key_columns.empty())
         catalog.problems.push_back(LacksKey(table));
       needed.types.insert(AsTable(**described).types.begin(), AsTable(**described).types.end());
@@ -283,7 +287,7 @@ Result<SourceTablePtr> Redescribe(Connection& connection, const Selection& selec
     return TableChanged(table);
 
   SAKIA_ASSIGN(SourceTablePtr fresh, Describer(found->second, facts, selection).Describe());
-  if (!fresh->Matches(table)) return TableChanged(table);
+  if (!fresh->copyable || !fresh->Matches(table)) return TableChanged(table);
   return fresh;
 }
 

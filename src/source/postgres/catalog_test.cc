@@ -138,6 +138,10 @@ TEST_F(CatalogTest, RefusesWhatWouldGiveWrongRows) {
     Sql(sql + ";SELECT");
     if (refusal.empty()) {
       EXPECT_THAT(Copy("t").keys, ElementsAre("1", "2"));
+    } else if (refusal == "BYPASSRLS") {
+      const Catalog catalog = Must(session->ReadCatalog());
+      EXPECT_FALSE(catalog.tables.at(0)->copyable);
+      EXPECT_THAT(catalog.problems.at(0).message, testing::HasSubstr(refusal));
     } else {
       EXPECT_TRUE(Fails(session->ReadCatalog().status(), Code::kMisconfigured, refusal));
     }

@@ -106,6 +106,7 @@ TEST_F(ConnectionTest, VerifiesCertificates) {
   const std::vector<Case> cases = {
       {Tls::kVerifyFull, "db.test", server.certificate, client, ""},
       {Tls::kVerifyCa, "", server.certificate, client, ""},
+      {Tls::kUnverified, "", "", client, ""},
       {Tls::kVerifyFull, "", server.certificate, client, "tls_servername"},
       {Tls::kVerifyFull, "db.test", "", client, "Set cacert"},
       {Tls::kVerifyCa, "", "", client, "Set cacert"},

@@ -7,6 +7,7 @@
 #include <thread>
 #include <tuple>
 
+#include "base/metrics.h"
 #include "source/postgres/pgoutput.h"
 #include "source/postgres/slots.h"
 
@@ -24,11 +25,7 @@ constexpr const char* kStreamSettings =
 constexpr size_t kLargeTransaction = 256;
 constexpr std::chrono::microseconds kGatherTime{500};
 
-// Postgres counts microseconds from 2000.
-uint64_t PostgresTime() {
-  using namespace std::chrono;
-  return duration_cast<microseconds>(SystemClock().Now() - sys_days(year(2000) / 1 / 1)).count();
-}
+uint64_t PostgresTime() { return (PreciseNow() - kEpoch).count(); }
 
 size_t SizeOf(const LogBatch& batch) { return batch.arena.used() + (batch.events.size() * sizeof(LogEvent)); }
 
@@ -97,6 +94,7 @@ class SlotReader final : public LogReader {
     const auto type = in.Fixed<uint8_t>();
     if (type == 'w') {
       in.Bytes(8 + 8 + 8);  // Two positions and the time.
+      Count(Counter::kBytesReplicated, in.rest().size());
       if (redescribed_) {
         const std::lock_guard lock(mutex_);
         decoder_.Describe(next_tables_);

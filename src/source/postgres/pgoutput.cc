@@ -114,13 +114,15 @@ void PgoutputDecoder::ReadBegin(ByteReader& in, LogBatch& batch) {
 void PgoutputDecoder::ReadCommit(ByteReader& in, LogBatch& batch) {
   in.Bytes(1 + 8);  // Flags, and where the commit record starts.
   const auto commit_end = in.Fixed<Lsn>();
-  in.Bytes(8);  // The time.
+  const std::chrono::microseconds time(in.Fixed<uint64_t>() & (INT64_MAX / 2));  // So that no sum overflows.
   if (transaction_size_ == 0) in.Fail();
   if (!Complete(in)) return;
   reached_ = commit_end;
   transaction_size_ = 0;
-  batch.events.push_back(
-      {.kind = Kind::kCommit, .position = ToPosition(commit_end), .transaction = transaction_});
+  batch.events.push_back({.kind = Kind::kCommit,
+                          .position = ToPosition(commit_end),
+                          .transaction = transaction_,
+                          .committed_at = kEpoch + time});
 }
 
 void PgoutputDecoder::ReadMessage(ByteReader& in, LogBatch& batch) const {

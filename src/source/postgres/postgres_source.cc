@@ -105,7 +105,7 @@ class PostgresSession final : public SourceSession {
   Result<Catalog> ReadCatalog() override {
     SAKIA_ASSIGN(const Pool::Lease connection, pool_->Take(stop_));
     SAKIA_ASSIGN(Catalog catalog, catalog_.Read(*connection));
-    SAKIA_TRY(catalog.CheckSafe());
+    SAKIA_TRY(catalog.Check(/*for_copying=*/false));
     return catalog;
   }
 

@@ -1,6 +1,7 @@
 #include "source/postgres/slots.h"
 
 #include "base/hash.h"
+#include "base/human.h"
 #include "base/log.h"
 #include "postgres/errors.h"
 #include "postgres/sql.h"
@@ -133,6 +134,47 @@ Status StreamError(const Connection& stream, const Status& error) {
     }
   }
   return error;
+}
+
+Result<LogSurvey> SurveySlots(Connection& connection, std::span<const std::string> ours) {
+  // What is not flushed yet is not sent, and on an idle server it may stay so.
+  SAKIA_ASSIGN(const std::vector<Rows> results, connection.QueryAll(R"(
+    SELECT pg_current_wal_flush_lsn() AS head, pg_size_bytes(current_setting('max_slot_wal_keep_size')) AS budget;
+    SELECT slot_name, active, wal_status, restart_lsn, confirmed_flush_lsn, safe_wal_size FROM pg_replication_slots
+    WHERE plugin = 'pgoutput' AND (database = current_database() OR slot_name LIKE '%sakia\_%') ORDER BY slot_name)"));
+  const Lsn head = ParseLsn(results[0].front().Text("head"));
+  const auto budget = results[0].front().Number<int64_t>("budget");
+  LogSurvey survey{ToPosition(head)};
+  for (const Rows::Record& slot : results[1]) {
+    const auto behind = [&](const char* column) {
+      const Lsn at = ParseLsn(slot.Text(column));
+      return at == 0 ? 0 : head - std::min(at, head);
+    };
+    LogHealth log{std::string(slot.Text("slot_name")), std::string(slot.Text("wal_status")),
+                  behind("restart_lsn"), behind("confirmed_flush_lsn")};
+    if (std::ranges::find(ours, log.name) == ours.end()) {
+      if (slot.Flag("active") || log.status == "lost") continue;
+      survey.warnings.push_back(
+          fmt::format("nobody is reading replication slot {0}, which is not this instance's, so Postgres "
+                      "keeps ever more WAL "
+                      "for it. If its owner is gone for good, run SELECT pg_drop_replication_slot('{0}').",
+                      log.name));
+      continue;
+    }
+    if (budget >= 0) {
+      log.budget_bytes = budget;
+      log.spare_bytes = std::max<int64_t>(0, slot.Number<int64_t>("safe_wal_size"));
+    }
+    if (log.budget_bytes && log.status != "lost" && *log.spare_bytes < *log.budget_bytes / 2) {
+      survey.warnings.push_back(fmt::format(
+          "replication slot {} has used over half of max_slot_wal_keep_size ({}). If it uses all, Postgres "
+          "drops "
+          "it and everything is copied again. Raise that setting, and see why replication is behind.",
+          log.name, HumanSize(budget)));
+    }
+    survey.logs.push_back(std::move(log));
+  }
+  return survey;
 }
 
 Result<bool> SenderIsBusy(Connection& connection, std::string_view name) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "postgres/pool.h"
+#include "source/console.h"
 #include "source/postgres/wal.h"
 
 namespace sakia::postgres {
@@ -27,6 +28,9 @@ Result<Lsn> StartStream(Connection& stream, Pool& pool, std::string_view name, L
 
 // `error`, which starting or reading `stream` has just given, as kLost if it would come back every time.
 Status StreamError(const Connection& stream, const Status& error);
+
+// As SourceConsole::SurveyLogs.
+Result<LogSurvey> SurveySlots(Connection& connection, std::span<const std::string> ours);
 
 // Whether a sender holds the slot and is at work, rather than waiting for the log or for us.
 Result<bool> SenderIsBusy(Connection& connection, std::string_view name);

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/log.h"
+#include "base/metrics.h"
 #include "postgres/errors.h"
 #include "postgres/sql.h"
 #include "source/postgres/catalog.h"
@@ -127,6 +128,7 @@ Status Snapshot::Deliver(std::string_view condition, const std::function<Status(
     for (auto line = connection_->NextMessage(); !line.empty(); line = connection_->NextMessage()) {
       if (access_.stop.stop_requested()) return Error(Code::kCancelled, "stopped");
       bytes += line.size();
+      Count(Counter::kBytesReplicated, line.size());
       arena.Reset();
       // The lock does not hold off changes to a composite type.
       if (!decoder.DecodeLine(table, line, arena, row)) return TableChanged(table);

@@ -13,6 +13,8 @@ using enum Type::Kind;
 constexpr Oid kFloat8 = 701;
 constexpr Oid kLine = 628;
 
+}  // namespace
+
 Type::Kind ScalarKind(Oid oid) {
   static const std::map<Oid, Type::Kind> kinds = {
       {16, kBool},    {17, kBytea},       {20, kInteger},       {21, kInteger},   {23, kInteger},
@@ -23,7 +25,12 @@ Type::Kind ScalarKind(Oid oid) {
   return found == kinds.end() ? kText : found->second;
 }
 
-}  // namespace
+ValueType ValueTypeOf(Oid oid) {
+  const Type::Kind kind = ScalarKind(oid);
+  if (kind == kInteger || kind == kBool) return ValueType::kInteger;
+  if (kind == kReal) return ValueType::kReal;
+  return kind == kBytea ? ValueType::kBlob : ValueType::kText;
+}
 
 const TypeFacts& TypeResolver::Find(Oid oid) {
   used_.insert(oid);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "base/value.h"
 
 namespace sakia::postgres {
 
@@ -53,6 +54,10 @@ struct Type {
   // Changes with anything that changes how stored values read, such as a member's name or an enum's label.
   Digest fingerprint;
 };
+
+// Of a type that is no structure or domain. Any that is not known is text.
+Type::Kind ScalarKind(Oid oid);
+ValueType ValueTypeOf(Oid oid);
 
 // What the catalog says of one type.
 struct TypeFacts {

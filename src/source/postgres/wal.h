@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/position.h"
 
 namespace sakia::postgres {
@@ -49,6 +50,9 @@ inline std::string FormatLsn(Lsn lsn) {
   WriteLsn(text.data(), lsn);
   return text;
 }
+
+// Postgres counts microseconds from here.
+inline constexpr PreciseTime kEpoch = std::chrono::sys_days(std::chrono::year(2000) / 1 / 1);
 
 inline constexpr std::string_view kMessagePrefix = "sakia";
 // Read back as a kMark.

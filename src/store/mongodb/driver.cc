@@ -93,6 +93,10 @@ Status Configure(mongoc_uri_t* uri, const MongoOptions& options) {
     mongoc_uri_set_option_as_int32(uri, name, mongoc_uri_get_option_as_int32(uri, name, usual));
   }
   mongoc_uri_set_appname(uri, "sakia");
+  for (auto* host = mongoc_uri_get_hosts(uri); host && !options.address_rules.empty(); host = host->next) {
+    SAKIA_TRY(
+        options.address_rules.Resolve(host->host).status().WithContext("cannot use the MongoDB storage"));
+  }
   if (!options.database.empty() || mongoc_uri_get_database(uri) != nullptr) return {};
   return Error(Code::kMisconfigured, "the MongoDB storage has no database. Put it in `uri` or `database`.");
 }

@@ -67,6 +67,15 @@ Result<bool> DeleteSome(Session& session, const char* collection, const Document
   return deleted != 0;
 }
 
+Result<uint64_t> SizeOf(Session& session, const std::vector<std::string>& collections) {
+  uint64_t bytes = 0;
+  for (const std::string& collection : collections) {
+    SAKIA_ASSIGN(const Document stats, session.Run(Document("collStats", Text{collection})));
+    bytes += stats.fields().Integer("totalSize");
+  }
+  return bytes;
+}
+
 class MongoStore final : public Store {
  public:
   MongoStore(std::unique_ptr<Database> database, const Clock* clock)
@@ -83,6 +92,16 @@ class MongoStore final : public Store {
     SAKIA_ASSIGN(const SessionPtr session, Start());
     SAKIA_ASSIGN(const Document reply, session->Run(Document("hello", 1)));
     return Time(Duration(reply.fields().Integer("localTime")));
+  }
+
+  Result<StoreSizes> Sizes() override {
+    SAKIA_ASSIGN(const SessionPtr session, Start());
+    StoreSizes sizes;
+    SAKIA_ASSIGN(const std::vector<std::string> indexes, ParameterCollections(*session));
+    SAKIA_ASSIGN(sizes.parameters, SizeOf(*session, indexes));
+    SAKIA_ASSIGN(sizes.buckets, SizeOf(*session, {kChunks, kHeads}));
+    SAKIA_ASSIGN(sizes.rows, SizeOf(*session, {kRows}));
+    return sizes;
   }
 
   Result<StreamId> CreateStream() override {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "base/address_rules.h"
 #include "store/shared_store.h"
 #include "store/store.h"
 
@@ -17,6 +18,8 @@ struct MongoOptions {
   std::string password;
   // Where Store::ReadInBulk reads chunks and parameter entries, by MongoDB's name for the mode.
   std::string bulk_read_preference = "primary";
+  // For the hosts in `uri`. The driver finds the replica set's other members by itself.
+  AddressRules address_rules;
 };
 
 // kMisconfigured: the URI is wrong, the login fails, a privilege is missing, the server is not part of a

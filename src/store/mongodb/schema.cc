@@ -51,6 +51,16 @@ Result<bool> CheckFormat(Session& session) {
 
 std::string ParameterCollection(DefinitionId index) { return "sakia_parameters_" + Hex(Joined(index)); }
 
+Result<std::vector<std::string>> ParameterCollections(Session& session) {
+  const Document ours("name", Document("$regex", "^sakia_parameters_[0-9a-f]{16}$"));
+  SAKIA_ASSIGN(const Document listed,
+               session.Run(Document("listCollections", 1, "filter", ours, "nameOnly", true)));
+  std::vector<std::string> names;
+  for (const Fields collection : listed.fields().Children("cursor.firstBatch"))
+    names.emplace_back(collection.Bytes("name"));
+  return names;
+}
+
 Status CreateParameterCollection(Session& session, DefinitionId index) {
   return CreateIndex(session, ParameterCollection(index), ParameterIndex(), false);
 }
@@ -70,14 +80,11 @@ Status EnsureSchema(Session& session, bool create) {
 
 Status DropSchema(Session& session) {
   SAKIA_TRY(CheckFormat(session).status());
-  const Document ours("name", Document("$regex", "^sakia_parameters_[0-9a-f]{16}$"));
-  SAKIA_ASSIGN(const Document listed,
-               session.Run(Document("listCollections", 1, "filter", ours, "nameOnly", true)));
+  SAKIA_ASSIGN(const std::vector<std::string> indexes, ParameterCollections(session));
   std::vector<std::string_view> names = {
       kMeta, kStreams, kLeases,       kStreamUpkeep, kConfigs,         kTables,
       kRows, kHeads,   kBucketUpkeep, kChunks,       kWriteCheckpoints};
-  for (const Fields collection : listed.fields().Children("cursor.firstBatch"))
-    names.push_back(collection.Bytes("name"));
+  names.insert(names.end(), indexes.begin(), indexes.end());
   // The format goes last, so that a run that is cut short leaves no old data under a new store.
   std::ranges::reverse(names);
   for (const std::string_view name : names) SAKIA_TRY(session.Write(Document("drop", Text{name})).status());

@@ -24,6 +24,7 @@ inline constexpr const char* kWriteCheckpoints = "sakia_write_checkpoints";
 
 // One for each parameter index. op: l (lookup), k (source row), v (values), s (supersedes)
 std::string ParameterCollection(DefinitionId index);
+Result<std::vector<std::string>> ParameterCollections(Session& session);
 inline Document ParameterIndex() { return {"l", 1, "k", 1, "_id", -1}; }
 Status CreateParameterCollection(Session& session, DefinitionId index);
 

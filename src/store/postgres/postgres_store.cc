@@ -131,6 +131,13 @@ class PostgresStore final : public Store {
     return Time(Duration(rows.front().Bigint(0)));
   }
 
+  Result<StoreSizes> Sizes() override {
+    SAKIA_ASSIGN(const Rows rows, RunAlone(pool_, {R"(
+      SELECT pg_total_relation_size('powersync.sakia_chunks') + pg_total_relation_size('powersync.sakia_heads'),
+        pg_total_relation_size('powersync.sakia_parameters'), pg_total_relation_size('powersync.sakia_rows'))"}));
+    return StoreSizes{rows.front().Bigint(0), rows.front().Bigint(1), rows.front().Bigint(2)};
+  }
+
   Result<StreamId> CreateStream() override {
     SAKIA_ASSIGN(const Rows meta, RunAlone(pool_, {"UPDATE powersync.sakia_meta SET last_stream = "
                                                    "last_stream + 1 RETURNING last_stream, last_op"}));
@@ -378,6 +385,12 @@ class PostgresStore final : public Store {
         DO UPDATE SET number = least(stored.number, 9223372036854775806) + 1, expires_from = NULL, position = $2
         RETURNING number)",
                   request.client.digest, position.bytes);
+    }
+    if (request.only_if_new) {
+      return Call(R"(
+        INSERT INTO powersync.sakia_write_checkpoints AS stored VALUES ($3, NULL, $1, $2) ON CONFLICT (client)
+        DO UPDATE SET number = stored.number RETURNING number)",
+                  request.client.digest, position.bytes, *request.at_least);
     }
     return Call(R"(
       INSERT INTO powersync.sakia_write_checkpoints AS stored VALUES ($3, $4, $1, $2) ON CONFLICT (client)

@@ -209,6 +209,14 @@ Result<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& fo
   return database;
 }
 
+uint64_t Database::Size(Family family) const {
+  uint64_t in_files = 0;
+  uint64_t in_memory = 0;
+  db_->GetIntProperty(Handle(family), rocksdb::DB::Properties::kLiveSstFilesSize, &in_files);
+  db_->GetIntProperty(Handle(family), rocksdb::DB::Properties::kCurSizeAllMemTables, &in_memory);
+  return in_files + in_memory;
+}
+
 Status Database::Write(Mutations& mutations) {
   if (mutations.count_ == 0 && mutations.prefixes_.empty()) return {};
   mutations.Sort();

@@ -110,6 +110,9 @@ class Database {
   // Atomic, and durable on return.
   Status Write(Mutations& mutations);
 
+  // Bytes in files, and in memory on their way there.
+  uint64_t Size(Family family) const;
+
  private:
   friend class View;
 

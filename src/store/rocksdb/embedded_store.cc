@@ -101,6 +101,11 @@ class EmbeddedStore final : public Store {
   void Listen(StoreListener* listener) override { listener_ = listener; }
   Result<Time> Now() override { return clock_.Now(); }
 
+  Result<StoreSizes> Sizes() override {
+    return StoreSizes{database_->Size(Family::kChunks) + database_->Size(Family::kHeads),
+                      database_->Size(Family::kParameters), database_->Size(Family::kRows)};
+  }
+
   Result<StreamId> CreateStream() override {
     const std::scoped_lock lock(sequence_mutex_);
     EmbeddedSnapshot now(*database_);

@@ -1,0 +1,26 @@
+# `cmake --install`, and the .deb that `cpack` makes of it.
+include(GNUInstallDirs)
+install(TARGETS sakia)
+install(FILES packaging/sakia.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/sakia)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
+# The unit names /usr/bin/sakia, so only the package has it.
+install(FILES packaging/sakia.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The Sakia project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Keeps SQLite databases on users' devices in step with Postgres")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "A sync server that takes the config files of the PowerSync Service and serves\nits client SDKs. It is not affiliated with PowerSync.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates")
+foreach(script postinst prerm)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/${script})
+endforeach()
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace sakia {
+
+// CMakeLists.txt reads this line.
+inline constexpr std::string_view kVersion = "0.2.0";
+
+}  // namespace sakia
