@@ -6,8 +6,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client, openStream } from '../tests/lib/client.js';
+import { BSON_STREAM, bodyOf } from '../tests/lib/lines.js';
 import { Cluster, Database, Session, ThrowawayCluster } from '../tests/lib/postgres.js';
 import { ThrowawayReplicaSet } from '../tests/lib/mongodb.js';
+import { RSocket } from '../tests/lib/rsocket.js';
 import { Server } from '../tests/lib/server.js';
 import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.js';
 
@@ -23,7 +25,10 @@ import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.
  */
 
 const PATIENCE_SECONDS = 1800;
-const STEPS = /** @type {const} */ (['download', 'latency', 'fanout', 'stream', 'compact', 'restart', 'grow', 'history', 'redeploy']);
+/** The workloads have one priority, so no partial completion comes first. */
+const COMPLETE = 'checkpoint_complete';
+const STEPS = /** @type {const} */ (
+  ['download', 'transports', 'latency', 'stalled', 'fanout', 'stream', 'compact', 'restart', 'grow', 'history', 'redeploy']);
 
 const range = (/** @type {number} */ count) => Array.from({ length: count }, (_, i) => i);
 
@@ -72,9 +77,32 @@ class Benchmark {
   async download() {
     await this.#whale();
     await this.#timed('download_large', () => Promise.all(range(4).map(() => this.#drain('whale'))));
-    await this.#timed('download_small', () => Promise.all(range(20).map(async (lane) => {
-      for (const i of range(50)) await this.#drain(`u${lane * 50 + i}`);
+    await this.#timed('download_small', () => this.#smallSyncs());
+  }
+
+  /** The downloads again, in the forms that SDKs ask for. Clients decompress them. */
+  async transports() {
+    for (const coding of ['identity', 'gzip', 'zstd']) {
+      const headers = { accept: BSON_STREAM, 'accept-encoding': coding };
+      await this.#timed(`bson_${coding}_large`, () => Promise.all(range(4).map(() => this.#drain('whale', headers))));
+      await this.#timed(`bson_${coding}_small`, () => this.#smallSyncs(headers));
+    }
+    await this.#timed('websocket_large', () => Promise.all(range(4).map(async () => {
+      const socket = (await RSocket.open(this.server)).setUp({ sub: 'whale' }, { type: 'application/bson' }).request();
+      while (!(await socket.frame()).body.subarray(0, 40).includes(COMPLETE));
+      socket.close();
     })));
+  }
+
+  /** Latency again, beside 1,000 clients that have stopped reading in the middle of a large download. */
+  async stalled() {
+    const stalled = [];
+    while (stalled.length < 1000) stalled.push(await openStream(this.server, { sub: 'whale' }));
+    // Until their sockets are full.
+    for (let cpu = -1; this.server.process.usage().cpu - cpu > 0.1; await sleep(1000)) cpu = this.server.process.usage().cpu;
+    this.#reportLatencies('stalled_latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
+    this.#report('stalled_rss_mib', this.server.process.usage().rss);
+    for (const response of stalled) response.destroy();
   }
 
   async latency() {
@@ -154,15 +182,19 @@ class Benchmark {
     this.#report('many_buckets_checkpoint_s', (performance.now() - started) / 1000);
     await arrival(/"checkpoint_complete"/);
     this.#report('many_buckets_sync_s', (performance.now() - started) / 1000);
-    const times = [];
-    for (const i of range(100)) {
-      times.push(1000 * await seconds(() => Promise.all([
-        arrival(new RegExp(`read-${i}-[^]*"checkpoint_complete"`)),
-        this.source.sql(`UPDATE sensors SET reading = 'read-${i}-' WHERE id = ${1 + i * 499}`),
-      ])));
-      await sleep(25);
+    for (const [name, change] of Object.entries({
+      latency: (/** @type {number} */ i) => `UPDATE sensors SET reading = 'latency-${i}-' WHERE id = ${1 + i * 499}`,
+      grant: (/** @type {number} */ i) => `BEGIN; INSERT INTO sensors VALUES (${-i}, 'grant-${i}-');
+        INSERT INTO owners VALUES (${-i}, 'plant'); COMMIT`,
+    })) {
+      const times = [];
+      for (const i of range(100)) {
+        const arrived = arrival(new RegExp(`${name}-${i}-[^]*"checkpoint_complete"`));
+        times.push(1000 * await seconds(() => Promise.all([arrived, this.source.sql(change(i))])));
+        await sleep(25);
+      }
+      this.#reportLatencies(`many_buckets_${name}`, times);
     }
-    this.#reportLatencies('many_buckets_latency', times);
     response.destroy();
   }
 
@@ -232,15 +264,24 @@ class Benchmark {
   /**
    * Reads a first sync without parsing it, so that the server is what is timed.
    * @param {string} sub
+   * @param {Record<string, string>} [headers]
    */
-  async #drain(sub) {
+  async #drain(sub, headers) {
+    const response = await openStream(this.server, { sub }, {}, { headers });
     let tail = Buffer.alloc(0);
-    for await (const chunk of await openStream(this.server, { sub })) {
+    for await (const chunk of bodyOf(response)) {
       const end = Buffer.concat([tail, chunk.subarray(-200)]);
-      if (end.includes('"checkpoint_complete"')) return;
+      if (end.includes(COMPLETE)) return void response.destroy();
       tail = end.subarray(-200);
     }
     throw new Error('the stream ended before its checkpoint');
+  }
+
+  /** @param {Record<string, string>} [headers] */
+  #smallSyncs(headers) {
+    return Promise.all(range(20).map(async (lane) => {
+      for (const i of range(50)) await this.#drain(`u${lane * 50 + i}`, headers);
+    }));
   }
 
   /** Runs `before`, changes the row that everyone syncs, and waits until these clients have it. */

@@ -22,7 +22,7 @@ replication:
 #   type: embedded
 #   path: /var/lib/sakia
 
-# Who syncs which rows. A change takes effect at the next start.
+# Who syncs which rows. SIGHUP deploys a change.
 sync_config:
   path: sync-config.yaml
 
@@ -36,3 +36,8 @@ client_auth:
         alg: HS256
         kid: development
         k: !env PS_JWT_SECRET
+
+# For the status page at /status, and the admin API.
+api:
+  tokens:
+    - !env PS_ADMIN_TOKEN

@@ -5,7 +5,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { json } from 'node:stream/consumers';
 import { suite, test } from 'node:test';
-import { openStream, request } from './lib/client.js';
+import { ready, request } from './lib/client.js';
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
 import { assertRows } from './lib/rows.js';
 
@@ -37,7 +37,7 @@ const contentLines = (body) => body.split('\n').filter((line) => line !== '' && 
 
 /** @param {Server} server */
 async function untilServing(server) {
-  (await openStream(server, { sub: 'probe' }, { streams: { include_defaults: false, subscriptions: [] } })).destroy();
+  await ready(server);
 }
 
 /**

@@ -7,6 +7,7 @@ import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js'
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
 import { assertRows } from './lib/rows.js';
 import { AUDIENCE, KEY, token } from './lib/token.js';
+import { eventually } from './lib/wait.js';
 
 /** @import { Server } from './lib/server.js' */
 
@@ -79,6 +80,39 @@ test('a wrong config is refused with its place and cause', async (t) => {
     assert.match(await server.refusal(150), /service\.yaml/);
   });
   assert.deepEqual(await rig.source.slots(), []);
+});
+
+test('sakia init leads from a bare database to a first sync, and exposes nothing on the way', async (t) => {
+  const rig = await Rig.create(t);
+  await rig.source.sql(`CREATE TABLE notes (id text PRIMARY KEY, user_id text); CREATE TABLE secrets (id text PRIMARY KEY);
+    CREATE TABLE "odd: ""name"" #" (id text PRIMARY KEY); CREATE TABLE "two\nlines" (id text PRIMARY KEY); CREATE TABLE keyless (n int);
+    INSERT INTO notes VALUES ('mine', 'ann'), ('theirs', 'bob'); INSERT INTO secrets VALUES ('hush');`);
+  const server = await rig.server();
+  server.configFile = path.join(server.folder, 'powersync.yaml');
+  const edit = (/** @type {string} */ file, /** @type {RegExp} */ pattern, /** @type {string} */ text) =>
+    fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace(pattern, text));
+
+  const unreachable = server.spawn('init', Object.assign(new URL(rig.source.uri), { pathname: 'absent' }).href);
+  assert.equal(await unreachable.exit(), 1);
+  assert.deepEqual(fs.readdirSync(server.folder), []);
+  const init = server.spawn('init', rig.source.uri.href);
+  assert.equal(await init.exit(), 0, init.output);
+  assert.equal(fs.statSync(path.join(server.folder, '.env')).mode & 0o777, 0o600);
+  assert.equal(await server.spawn('init', rig.source.uri.href).exit(), 1, 'it overwrote its files');
+
+  await assert.rejects(server.run('test-connection'), /CREATE PUBLICATION/);
+  await rig.source.sql(init.stdout.match(/^ {2}[A-Z].*;$/gm)?.join('\n') ?? '');
+  await rig.source.sql('UPDATE keyless SET n = 1'); // Postgres would refuse this of a published table.
+  assert.match(await server.run('test-connection'), /storage is ready\n.*source is ready/);
+  edit(server.configFile, /8080/, String(server.config.port));
+  server.start();
+  assert.equal(await server.run('client', ['--sub', 'ann']), '');
+
+  await server.stop();
+  edit(server.syncConfigFile, /^ {2}# /gm, '  ');
+  assert.match(await server.run('validate'), /errors: 0/);
+  server.start();
+  assert.equal(await eventually('the deploy', () => server.run('client', ['--sub', 'ann'])), 'notes mine {"id":"mine","user_id":"ann"}\n');
 });
 
 test('sakia token and sakia client', async (t) => {

@@ -5,6 +5,7 @@ import { test } from 'node:test';
 import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js';
 import { Session, ThrowawayCluster } from './lib/postgres.js';
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
+import { freePort } from './lib/server.js';
 import { STORAGE_KIND } from './lib/storage.js';
 import { eventually } from './lib/wait.js';
 
@@ -192,6 +193,18 @@ test('an unreachable source and a wrong wal_level are explained and retried', as
   await cluster.stop();
   await cluster.start();
   assert.deepEqual(listNames(await rig.client(server, { claims: ANN }).sync()), ['Home']);
+});
+
+test('a URI may name a Unix socket, or several hosts of which the first is down', async (t) => {
+  const cluster = await ThrowawayCluster.create('fsync=off', 'unix_socket_directories=/tmp');
+  const rig = await Rig.create(t, cluster);
+  await rig.source.sql(SCHEMA + PUBLISH_ALL);
+  const { password, host, port, pathname } = rig.source.uri;
+  for (const place of [`${pathname}?host=/tmp&port=${port}`, `127.0.0.1:${await freePort()},${host}${pathname}`]) {
+    const server = await rig.server();
+    server.config.replication.connections[0].uri = `postgresql://postgres:${password}@${place}`;
+    await assertLive(rig, await rig.client(server.configure(SYNC_CONFIG).start(), { claims: ANN }).sync(), place);
+  }
 });
 
 test('a missing publication is explained and retried', async (t) => {

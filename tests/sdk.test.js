@@ -1,45 +1,58 @@
 // The unmodified PowerSync SDK for Node.js, with its SQLite database, against the server.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
 import http from 'node:http';
+import net from 'node:net';
 import { pipeline } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { isDeepStrictEqual } from 'node:util';
-import { PowerSyncDatabase, Schema, SyncStreamConnectionMethod, Table, column } from '@powersync/node';
-import { openStream } from './lib/client.js';
-import { ANN, SCHEMA, SYNC_CONFIG, renameHome } from './lib/lists.js';
+import { SyncStreamConnectionMethod } from '@powersync/node';
+import { ready } from './lib/client.js';
+import { Device } from './lib/device.js';
+import { SCHEMA, SYNC_CONFIG, renameHome } from './lib/lists.js';
 import { Rig } from './lib/rig.js';
-import { token } from './lib/token.js';
 import { eventually } from './lib/wait.js';
 
 /**
- * @import { AddressInfo } from 'node:net'
  * @import { TestContext } from 'node:test'
+ * @import { SyncOptions } from '@powersync/node'
  * @import { Server } from './lib/server.js'
  */
+
+const { HTTP, WEB_SOCKET } = SyncStreamConnectionMethod;
 
 /**
  * A loopback proxy that notes what the SDK asks for and what it is sent.
  * @param {Rig} rig
  * @param {Server} server
+ * @param {boolean} compressed Otherwise the SDK's offers of compression are withheld, so that ops can be counted.
  */
-async function observe(rig, server) {
+async function observe(rig, server, compressed) {
   /** @type {{path: string, reply: string}[]} */
   const exchanges = [];
-  const proxy = http.createServer((request, response) => {
-    const exchange = { path: request.url?.split('?')[0] ?? '', reply: '' };
+  /** @param {http.IncomingMessage} request */
+  function note({ url = '', headers }) {
+    const exchange = { path: url.split('?')[0], reply: '' };
     exchanges.push(exchange);
-    const headers = { ...request.headers, 'accept-encoding': 'identity' };
-    const forwarded = http.request(server.url + request.url, { method: request.method, headers, agent: false });
+    if (!compressed) for (const name of ['accept-encoding', 'sec-websocket-extensions']) delete headers[name];
+    return (/** @type {Buffer} */ chunk) => (exchange.reply += chunk.toString('latin1'));
+  }
+  const proxy = http.createServer((request, response) => {
+    const record = note(request);
+    const { method, headers } = request;
+    const forwarded = http.request(server.url + request.url, { method, headers, agent: false });
     request.pipe(forwarded).on('error', () => response.destroy()).on('response', (reply) => {
       response.writeHead(reply.statusCode ?? 502, reply.headers);
-      pipeline(reply.on('data', (chunk) => (exchange.reply += chunk.toString('latin1'))), response, () => {});
+      pipeline(reply.on('data', record), response, () => {});
     });
   });
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  rig.defer(() => proxy.close().closeAllConnections());
+  proxy.on('upgrade', (request, socket) => {
+    const upstream = net.connect(server.config.port, '127.0.0.1').on('data', note(request));
+    const headers = Object.entries(request.headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    upstream.write(`GET ${request.url} HTTP/1.1\r\n${headers.join('')}\r\n`);
+    pipeline(socket, upstream, socket, () => {});
+  });
   return {
-    url: `http://127.0.0.1:${/** @type {AddressInfo} */ (proxy.address()).port}`,
+    url: await rig.listen(proxy),
     paths: () => exchanges.map(({ path }) => path),
     /** Counts PUTs and REMOVEs by a field name that is spelled alike in JSON and BSON. */
     ops: () => exchanges.flatMap(({ reply }) => reply.match(/object_id/g) ?? []).length,
@@ -47,63 +60,42 @@ async function observe(rig, server) {
 }
 
 /**
+ * Stands in for a server that a client is leaving. Its op ids and write checkpoints are far ahead of a new one's.
+ * @param {Rig} rig
+ */
+async function formerServer(rig) {
+  const [bucket, last_op_id, checksum] = ['1#lists|0["home"]', '900000000', 7];
+  const put = { op_id: last_op_id, op: 'PUT', object_type: 'lists', object_id: 'home', checksum, data: '{"name":"Former"}' };
+  const lines = [
+    { checkpoint: { last_op_id, buckets: [{ bucket, checksum, count: 1, priority: 3 }] } },
+    { data: { bucket, data: [put], has_more: false } },
+    { checkpoint_complete: { last_op_id } },
+  ];
+  let number = 40;
+  const url = await rig.listen(http.createServer(async (request, response) => {
+    if (request.url === '/sync/stream') return response.write(lines.map((line) => `${JSON.stringify(line)}\n`).join(''));
+    const asked = request.method === 'POST' ? Number(Object(await json(request)).checkpoint_request_id) : number + 1;
+    number = Math.max(number, asked);
+    return response.end(JSON.stringify({ data: { write_checkpoint: `${number}`, checkpoint_request_id: `${number}` } }));
+  }));
+  return { url, hasIssued: () => number > 40 };
+}
+
+/**
  * Starts a server, and syncs Ann's database for the first time.
  * @param {TestContext} t
- * @param {'legacy' | 'requests'} checkpointMode
+ * @param {SyncOptions} options
  */
-async function setUp(t, checkpointMode = 'legacy') {
+async function setUp(t, options = {}, compressed = false) {
   const rig = await Rig.create(t);
-  const server = await rig.serve(SCHEMA, SYNC_CONFIG);
-  (await openStream(server, ANN)).destroy();
-  const traffic = await observe(rig, server);
-
-  /** @type {string[]} */
-  const log = [];
-  const db = new PowerSyncDatabase({
-    logger: { log: ({ message }) => log.push(message) },
-    schema: new Schema({
-      lists: new Table({ name: column.text }),
-      todos: new Table({ list_id: column.text, title: column.text }),
-    }),
-    database: {
-      dbFilename: 'ann.db',
-      dbLocation: server.folder,
-      readWorkerCount: 1,
-      implementation: { type: 'node:sqlite' },
-    },
-  });
-  rig.defer(async () => {
-    await db.close();
-    // The SDK heals a mismatch by downloading again, so only its log would show one.
-    assert.deepEqual(log.filter((message) => /checksums? (didn't|did not) match|checksum mismatch/i.test(message)), []);
-  });
-  const connect = () => db.connect({
-    fetchCredentials: async () => ({ endpoint: traffic.url, token: token(ANN) }),
-    // This backend stores names in capitals, so that its version of a row differs from the local one.
-    async uploadData() {
-      const transaction = await db.getNextCrudTransaction();
-      for (const { opData } of transaction?.crud ?? []) await rig.source.sql(renameHome(opData?.name.toUpperCase()));
-      await transaction?.complete();
-    },
-  }, { connectionMethod: SyncStreamConnectionMethod.HTTP, checkpointMode, retryDelayMs: 100 });
+  const server = await ready(await rig.serve(SCHEMA, SYNC_CONFIG));
+  const traffic = await observe(rig, server, compressed);
+  const device = new Device(rig, server.folder);
+  const { db } = device;
+  const connect = () => device.connect(traffic.url, options);
   await connect();
-
-  /**
-   * Waits until the one column that a query selects holds these values.
-   * @param {string} query
-   * @param {string[]} expected
-   */
-  async function shows(query, expected) {
-    /** @type {unknown[]} */
-    let actual = [];
-    await eventually(() => `[${expected}], not [${actual}]; the SDK's error: ${db.currentStatus.downloadError}`, async () => {
-      actual = (await db.getAll(query)).flatMap((row) => Object.values(Object(row)));
-      return isDeepStrictEqual(actual, expected);
-    });
-  }
-
   await eventually(() => `the first sync: ${db.currentStatus.downloadError}`, () => db.currentStatus.hasSynced);
-  return { rig, server, db, traffic, shows, connect };
+  return { rig, server, db, traffic, shows: device.shows.bind(device), connect };
 }
 
 const LISTS = 'SELECT name FROM lists ORDER BY name';
@@ -139,19 +131,48 @@ test('a deploy brings a new stream\'s rows, and no others, over the same connect
   assert.deepEqual(traffic.paths(), ['/sync/stream']);
 });
 
-for (const [mode, route] of /** @type {const} */ ([
-  ['legacy', '/write-checkpoint2.json'],
-  ['requests', '/sync/checkpoint-request'],
-])) {
-  test(`an upload is acknowledged through ${route}`, async (t) => {
-    const { db, traffic, shows } = await setUp(t, mode);
-    // After a local write the SDK shows nothing from the server until a write checkpoint covers the upload.
-    for (const name of ['first', 'second']) {
-      await db.execute("UPDATE lists SET name = ? WHERE id = 'home'", [name]);
-      await shows(LISTS, [name.toUpperCase()]);
+for (const connectionMethod of [HTTP, WEB_SOCKET]) {
+  for (const [checkpointMode, route] of /** @type {const} */ ([
+    ['legacy', '/write-checkpoint2.json'],
+    ['requests', '/sync/checkpoint-request'],
+  ])) {
+    test(`over ${connectionMethod}, compressed, rows arrive and uploads are acknowledged through ${route}`, async (t) => {
+      const { rig, db, traffic, shows } = await setUp(t, { connectionMethod, checkpointMode }, true);
+      // After a local write the SDK shows nothing from the server until a write checkpoint covers the upload.
+      for (const name of ['first', 'second']) {
+        await db.execute("UPDATE lists SET name = ? WHERE id = 'home'", [name]);
+        await shows(LISTS, [name.toUpperCase()]);
+      }
+      assert.deepEqual(new Set(traffic.paths()), new Set(['/sync/stream', route]));
+
+      // More lines than the SDK's first credit.
+      await rig.source.sql("INSERT INTO todos SELECT n, 'home', md5(n::text) FROM generate_series(1, 30000) n");
+      await db.syncStream('todos', { list: 'home' }).subscribe();
+      await shows('SELECT CAST(count(DISTINCT title) AS text) FROM todos', ['30001']);
+      await rig.source.sql("DELETE FROM members WHERE user_id = 'ann'");
+      await shows(TODOS, []);
+    });
+
+    for (const uploaded of [false, true]) {
+      const write = uploaded ? 'that it never acknowledged' : 'that is not uploaded yet';
+      test(`over ${connectionMethod} in ${checkpointMode} mode, a client leaves another server with a write ${write}`, async (t) => {
+        const rig = await Rig.create(t);
+        const server = await ready(await rig.serve(SCHEMA, SYNC_CONFIG));
+        const former = await formerServer(rig);
+        const device = new Device(rig, server.folder);
+        await device.connect(former.url, { checkpointMode });
+        await device.shows(LISTS, ['Former']);
+
+        if (!uploaded) await device.db.disconnect();
+        await device.db.execute("UPDATE lists SET name = 'pending'");
+        if (uploaded) await eventually('the upload to end', () => former.hasIssued() && !device.db.currentStatus.uploading);
+        await device.connect(server.url, { connectionMethod, checkpointMode });
+        await device.shows(LISTS, ['PENDING']);
+        await device.db.execute("UPDATE lists SET name = 'later'");
+        await device.shows(LISTS, ['LATER']);
+      });
     }
-    assert.deepEqual(new Set(traffic.paths()), new Set(['/sync/stream', route]));
-  });
+  }
 }
 
 test('a subscription brings the rows that the user may see', async (t) => {
@@ -188,9 +209,9 @@ test('it syncs through compaction, live and after time away, with no checksum fa
   }
 });
 
-for (const end of /** @type {const} */ (['stop', 'kill'])) {
-  test(`after a ${end} and a restart only what changed is downloaded`, async (t) => {
-    const { rig, server, traffic, shows } = await setUp(t);
+for (const [end, connectionMethod] of /** @type {const} */ ([['stop', HTTP], ['kill', HTTP], ['stop', WEB_SOCKET]])) {
+  test(`after a ${end} and a restart only what changed is downloaded over ${connectionMethod}`, async (t) => {
+    const { rig, server, traffic, shows } = await setUp(t, { connectionMethod });
     await rig.source.sql(`BEGIN;
       INSERT INTO lists SELECT 'more' || n, 'More' FROM generate_series(1, 200) n;
       INSERT INTO members SELECT 'ann', 'more' || n FROM generate_series(1, 200) n;

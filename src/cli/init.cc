@@ -92,7 +92,8 @@ Status RunInit(const InitOptions& options) {
   SAKIA_ASSIGN(const PostgresOptions source, SourceIn(service_config, secrets));
   const Result<Preparation> preparation = MakePostgresConsole(source)->Prepare({});
   if (!preparation.ok()) {
-    return Error(preparation.status().code(), "{}\nNothing was written. --sslmode sets `sslmode`.",
+    return Error(preparation.status().code(),
+                 "{}\nNothing was written. If TLS is the trouble, see --sslmode.",
                  preparation.status().message());
   }
 

@@ -2,9 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import http from 'node:http';
-import { text } from 'node:stream/consumers';
+import { json, text } from 'node:stream/consumers';
+import { readLines } from './lines.js';
 import { Replica } from './replica.js';
-import { token } from './token.js';
+import { ADMIN_TOKEN, token } from './token.js';
 import { PATIENCE_SECONDS, eventually } from './wait.js';
 
 /**
@@ -37,17 +38,45 @@ export async function request(server, route, { claims, body, headers } = {}) {
 }
 
 /**
+ * The status of a reply, and the members of its body.
+ * @param {Parameters<typeof request>} args
+ * @returns {Promise<{status: number | undefined, data?: any, error?: {code: string, description: string}}>}
+ */
+export async function ask(...args) {
+  const response = await request(...args);
+  return { ...Object(await json(response)), status: response.statusCode };
+}
+
+/**
+ * @param {Server} server
+ * @param {string} route
+ * @param {object} [body]
+ */
+export const askAdmin = (server, route, body) =>
+  ask(server, route, { body, headers: { authorization: `Bearer ${ADMIN_TOKEN}` } });
+
+/**
+ * Returns the server once it syncs.
+ * @param {Server} server
+ */
+export async function ready(server) {
+  (await openStream(server, { sub: 'anyone' }, { streams: { include_defaults: false, subscriptions: [] } })).destroy();
+  return server;
+}
+
+/**
  * Opens a sync stream, retrying while the server starts or has no active sync config.
  * @param {Server} server
  * @param {Record<string, unknown>} claims
  * @param {object} fields
- * @param {boolean} patient Also retries while the server fails.
+ * @param {{seconds?: number, patient?: boolean, headers?: http.OutgoingHttpHeaders}} options
+ *   If `patient`, it also retries while the server fails.
  */
-export function openStream(server, claims, fields = {}, seconds = PATIENCE_SECONDS, patient = false) {
+export function openStream(server, claims, fields = {}, { seconds, patient, headers } = {}) {
   let refusal = '';
   return eventually(() => `a sync stream: ${refusal}`, async () => {
     server.process.assertRunning();
-    const response = await request(server, 'POST /sync/stream', { claims, body: { raw_data: true, ...fields } })
+    const response = await request(server, 'POST /sync/stream', { claims, headers, body: { raw_data: true, ...fields } })
       .catch((error) => void (refusal = error.message));
     if (!response || response.statusCode === 200) return response;
     refusal = `HTTP ${response.statusCode} ${await text(response)}`;
@@ -62,6 +91,7 @@ export function openStream(server, claims, fields = {}, seconds = PATIENCE_SECON
  * @property {Record<string, unknown>} [parameters]
  * @property {{stream: string, parameters?: object, override_priority?: number}[]} [subscriptions]
  * @property {boolean} [include_defaults]
+ * @property {http.OutgoingHttpHeaders} [headers]
  * @property {boolean} [keepRows] False verifies checksums and counts ops, and no more.
  * @property {number} [seconds] How long any one wait may last.
  * @property {(line: Line, client: Client) => void} [onLine] Runs after each line. An error fails the client.
@@ -103,16 +133,12 @@ export class Client extends Replica {
         include_defaults,
         subscriptions: subscriptions.map((given) => ({ parameters: null, override_priority: null, ...given })),
       },
-    }, this.seconds, this.expectsOutages);
+    }, { seconds: this.seconds, patient: this.expectsOutages, headers: this.options.headers });
     this.response = response;
     this.ended = false;
 
-    let unfinished = '';
-    response.setEncoding('utf8').on('data', (/** @type {string} */ chunk) => {
-      const lines = chunk.split('\n');
-      lines[0] = unfinished + lines[0];
-      unfinished = lines.pop() ?? '';
-      for (const line of lines) if (this.response === response) this.#onLine(line);
+    readLines(response, (parsers) => {
+      for (const parse of parsers) if (this.response === response) this.#onLine(parse);
       this.#events.emit('change');
     });
     response.on('close', () => {
@@ -174,11 +200,11 @@ export class Client extends Replica {
     await this.until(() => this.writeCheckpoint >= wanted);
   }
 
-  /** @param {string} json */
-  #onLine(json) {
+  /** @param {() => Line & {error?: object}} parse */
+  #onLine(parse) {
     if (this.violation) return;
     try {
-      const line = JSON.parse(json);
+      const line = parse();
       if (line.error && this.expectsOutages) return;
       this.apply(line);
       this.options.onLine?.(line, this);

@@ -1,13 +1,16 @@
 // A test's source database, servers and clients, with their clean-up and the checks that every test must pass.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { Client } from './client.js';
 import { Cluster } from './postgres.js';
 import { Relay } from './relay.js';
 import { Server } from './server.js';
 import { createStorage } from './storage.js';
-import { KEY } from './token.js';
+import { ADMIN_TOKEN, KEY } from './token.js';
 
 /**
+ * @import { Server as HttpServer } from 'node:http'
+ * @import { AddressInfo } from 'node:net'
  * @import { TestContext } from 'node:test'
  * @import { ClientOptions } from './client.js'
  * @import { Database } from './postgres.js'
@@ -53,6 +56,16 @@ export class Rig {
     this.#cleanUp.defer(work);
   }
 
+  /**
+   * Serves on a free loopback port until the test ends, and returns the URL.
+   * @param {HttpServer} server
+   */
+  async listen(server) {
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    this.defer(() => server.close().closeAllConnections());
+    return `http://127.0.0.1:${/** @type {AddressInfo} */ (server.address()).port}`;
+  }
+
   async relay() {
     return this.#cleanUp.use(await Relay.create(this.source.uri));
   }
@@ -75,7 +88,7 @@ export class Rig {
     this.defer(async () => {
       if (!Reflect.get(this.#test, 'passed')) return this.#test.diagnostic(`server log:\n${server.log.slice(-4000)}`);
       if (server.started) await server.stop();
-      for (const secret of [sourceUri.password, KEY.k]) {
+      for (const secret of [sourceUri.password, KEY.k, ADMIN_TOKEN]) {
         assert(!server.log.includes(secret), `a secret was printed:\n${server.log}`);
       }
     });

@@ -6,18 +6,18 @@ import fs from 'node:fs';
 import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
-import { AUDIENCE, KEY } from './token.js';
+import { ADMIN_TOKEN, AUDIENCE, KEY } from './token.js';
 import { PATIENCE_SECONDS, eventually } from './wait.js';
 
 /** @import { Storage } from './storage.js' */
 
 /** Any program that takes the service's commands and config file. */
-const PROGRAM = path.resolve(process.env.SAKIA_TEST_SERVER ?? path.join(import.meta.dirname, '../../build/sakia'));
+export const PROGRAM = path.resolve(process.env.SAKIA_TEST_SERVER ?? path.join(import.meta.dirname, '../../build/sakia'));
 /** @type {Set<number>} */
 const triedPorts = new Set();
 
 /** A port below those that the kernel gives to outgoing connections, so that it stays free across a restart. */
-async function freePort() {
+export async function freePort() {
   for (;;) {
     const port = randomInt(10_000, 20_000);
     if (triedPorts.has(port)) continue;
@@ -30,7 +30,7 @@ async function freePort() {
   }
 }
 
-/** One run of the program. */
+/** One run of a program. */
 export class Process {
   stdout = '';
   /** Standard output and standard error together. */
@@ -41,11 +41,11 @@ export class Process {
   #status;
 
   /**
-   * @param {string[]} args
+   * @param {string[]} command
    * @param {string} folder
    */
-  constructor(args, folder) {
-    this.#child = spawn(PROGRAM, args, { cwd: folder, stdio: ['ignore', 'pipe', 'pipe'] });
+  constructor([program, ...args], folder) {
+    this.#child = spawn(program, args, { cwd: folder, stdio: ['ignore', 'pipe', 'pipe'] });
     this.#child.stdout.setEncoding('utf8').on('data', (text) => {
       this.stdout += text;
       this.output += text;
@@ -105,6 +105,8 @@ export class Server {
   processes = [];
   /** Whether `start` was called last, rather than `stop` or `kill`. */
   started = false;
+  /** What comes before a command's own arguments. */
+  command = [PROGRAM];
   /** @type {Process | undefined} */
   #process;
 
@@ -146,6 +148,7 @@ export class Server {
       storage: storage.config,
       sync_config: { path: 'sync-config.yaml' },
       client_auth: { audience: [AUDIENCE], jwks: { keys: [KEY] } },
+      api: { tokens: [ADMIN_TOKEN] },
     };
   }
 
@@ -172,7 +175,7 @@ export class Server {
 
   /** @param {string[]} args */
   spawn(...args) {
-    const run = new Process(args, this.folder);
+    const run = new Process([...this.command, ...args], this.folder);
     this.processes.push(run);
     return run;
   }
