@@ -49,14 +49,14 @@ test('the JSON Schema', async (t) => {
 
   await t.test('takes the example, and refuses mistakes', () => {
     const accepts = new Ajv({ allowUnionTypes: true }).compile(JSON.parse(text));
-    const example = Object(YAML.parse(read('examples/sakia.yaml'), { customTags: [{ tag: '!env', resolve: String }] }));
+    const example = YAML.parse(read('examples/sakia.yaml'), { customTags: [{ tag: '!env', resolve: String }] });
     assert(accepts(example), JSON.stringify(accepts.errors));
     for (const mistake of [
       { port: 'eighty' },
       { storage: { type: 'oracle' } },
       { replication: { connections: [{ type: 'postgresql', sslmode: 'prefer' }] } },
       { client_auth: { jwks: { keys: [{ k: 'no kty' }] } } },
-    ]) assert(!accepts({ ...example, ...mistake }), JSON.stringify(mistake));
+    ]) assert(!accepts(mistake), JSON.stringify(mistake));
   });
 
   await t.test('has the keys that the server knows, and no others', () => {
