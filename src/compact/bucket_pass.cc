@@ -101,7 +101,10 @@ class BucketPass {
       if (chunk == nullptr) break;
       cleared = reader_.before();  // Takes in any hollow chunks that were passed over.
       for (const Op& op : reader_.ops()) {
-        if (op.id > window_.through || (op.kind == OpKind::kPut && !window_.Supersedes(op))) break;
+        // A CLEAR that splits a chunk ends short of the window, so that the walk visits the rest of that
+        // chunk.
+        const bool fits = op.id < window_.through || (op.id == window_.through && op.id == chunk->last_op);
+        if (!fits || (op.kind == OpKind::kPut && !window_.Supersedes(op))) break;
         if (op.kind == OpKind::kClear) old_clear = op.id;
         run.stats.rows_dropped += op.kind == OpKind::kPut ? 1 : 0;
         cleared.Add(op);

@@ -154,6 +154,23 @@ TEST_P(CompactionTest, ALeadingRunBecomesAClearAndOtherDeadOpsMoves) {
                           kind(OpKind::kRemove), kind(OpKind::kPut)));
 }
 
+TEST_P(CompactionTest, AClearThatReachesATargetInsideAChunkKeepsTheRestOfIt) {
+  PutTasks(0, 1, "gone");
+  history_.Delete("tasks", "0");
+  PutTasks(1, 1, "later");
+  history_.Put("members", "m", "p0", "u0");
+  history_.Commit();
+  CompactionTarget target = *Must(LatestTarget(store_));
+  target.checkpoint = AllOps(store_, OnlyBucket()).at(1).id;
+  BucketStats stats;
+  ASSERT_OK(BucketQueue(store_, target, {}, kNoPause, stats).Compact(std::array{OnlyBucket()}));
+  EXPECT_EQ(stats.rows_dropped, 1U);
+  EXPECT_EQ(AllChunks(store_, OnlyBucket()).size(), 1U);
+  TestClient& client = Connect("u0");
+  client.Sync();
+  EXPECT_EQ(client.rows().size(), 1U);
+}
+
 TEST_P(CompactionTest, SmallChunksAreMergedWithoutOvertakingAnyone) {
   for (int i = 0; i < 30; ++i) {
     PutTasks(i, 1, "one");
