@@ -42,6 +42,7 @@ foreach(folder base postgres rules source store replicate compact sync server ad
 endforeach()
 if(SAKIA_TESTS)
   add_subdirectory(src/bench)
+  add_subdirectory(src/simulation)
   add_subdirectory(src/testing)
 endif()
 include(cmake/package.cmake)

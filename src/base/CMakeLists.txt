@@ -1,6 +1,6 @@
 sakia_library(base
   SOURCES address_rules.cc alerts.cc arena.cc bytes.cc clock.cc hash.cc json.cc json_writer.cc log.cc metrics.cc
-          status.cc yaml.cc
+          random.cc status.cc yaml.cc
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE OpenSSL::Crypto PkgConfig::xxhash prometheus-cpp::core simdjson::simdjson spdlog::spdlog yaml-cpp)
 

@@ -4,7 +4,6 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #define XXH_INLINE_ALL
 
-#include <openssl/rand.h>
 #include <openssl/sha.h>
 #include <xxhash.h>
 
@@ -27,12 +26,6 @@ Digest SecureDigest(std::string_view bytes) {
 Digest FastDigest(std::string_view bytes, uint64_t seed) {
   const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
   return {hash.high64, hash.low64};
-}
-
-uint64_t RandomNumber() {
-  uint64_t number = 0;
-  SAKIA_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(&number), sizeof number) == 1);
-  return number;
 }
 
 }  // namespace sakia

@@ -33,7 +33,4 @@ inline void AppendDigest(std::string& out, const Digest& digest) {
 
 inline Digest ReadDigest(ByteReader& in) { return {in.Fixed<uint64_t>(), in.Fixed<uint64_t>()}; }
 
-// From the operating system's generator.
-uint64_t RandomNumber();
-
 }  // namespace sakia

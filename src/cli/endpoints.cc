@@ -2,6 +2,7 @@
 
 #include "admin/status_routes.h"
 #include "base/metrics.h"
+#include "base/random.h"
 #include "base/version.h"
 #include "cli/http_client.h"
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "base/bytes.h"
-#include "base/hash.h"
+#include "base/random.h"
 #include "cli/config.h"
 #include "cli/starter_files.h"
 #include "cli/terminal.h"

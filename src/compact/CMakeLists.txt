@@ -4,3 +4,6 @@ sakia_library(compact
   PRIVATE Boost::headers)
 
 sakia_test(compact SOURCES compaction_test.cc property_test.cc LIBRARIES sakia_compact sakia_testing)
+if(SAKIA_TESTS)
+  set_tests_properties(compact PROPERTIES COST 1) # The longest, so it starts first.
+endif()

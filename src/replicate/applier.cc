@@ -1,6 +1,7 @@
 #include "replicate/applier.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/metrics.h"
 
@@ -17,6 +18,11 @@ constexpr size_t kFetchRows = 128;
 // works. Most changes then find the writer idle.
 constexpr Duration kBusyFor = std::chrono::seconds(1);
 constexpr int kRestPerWork = 3;
+
+// A commit that held this many transactions is followed by a short pause. In such a flood, commits that
+// follow each other at once would spend on their fixed costs what the source and the store need.
+constexpr size_t kFlood = 16;
+constexpr Duration kLongestGathering = std::chrono::milliseconds(10);
 
 using Stopwatch = std::chrono::steady_clock;
 
@@ -48,6 +54,7 @@ Status Applier::Start() {
 }
 
 Status Applier::Step() {
+  std::this_thread::sleep_for(std::exchange(gather_for_, {}));
   const auto rest = std::chrono::ceil<Duration>(copy_rests_until_ - Stopwatch::now());
   if (!backfiller_.catalog_due()) {
     // No copied rows are ready at the empty position.
@@ -97,7 +104,7 @@ Status Applier::Apply(const LogEvent& event) {
       return OfferCheckpoint();
     case Kind::kCommit:
       resume = {event.position};
-      if (std::exchange(changed_feeds_, false)) Count(Counter::kTransactionsReplicated);
+      transactions_ += std::exchange(changed_feeds_, false) ? 1 : 0;
       SAKIA_TRY(OfferCheckpoint());
       if (!source_time_ && stream_.checkpoint.op != stored_.checkpoint.op) source_time_ = event.committed_at;
       return {};
@@ -136,7 +143,7 @@ Status Applier::ApplyChange(const LogEvent& change) {
                   : feed->Apply(change, /*may_be_ahead=*/begin < stream_.consistent_from));
     if (feed->incomplete_rows() == 0) continue;
     ReadSourceAfterThisTransaction();
-    incomplete_.insert(feed);
+    incomplete_[feed->record().id] = feed;
     if (feed->incomplete_rows() >= kFetchRows) SAKIA_TRY(FetchIncompleteRows());
   }
   return {};
@@ -173,7 +180,7 @@ Status Applier::AwaitTransactions() {
 }
 
 Status Applier::FetchIncompleteRows() {
-  for (Feed* feed : std::exchange(incomplete_, {})) {
+  for (const auto& [id, feed] : std::exchange(incomplete_, {})) {
     if (feed->incomplete_rows() == 0) continue;
     SAKIA_TRY(AwaitTransactions());
     const Result<Position> as_of = feed->Fetch(context_.session);
@@ -214,7 +221,8 @@ Status Applier::CopySome() {
   if (started < copy_rests_until_) return {};
   SAKIA_TRY(backfiller_.Advance(stream_.resume.position));
   SAKIA_TRY(CommitIfDue());
-  if (backfiller_.deploying() && std::chrono::abs(context_.clock.Now() - last_change_) < kBusyFor) {
+  if (backfiller_.deploying() && !options_.single_threaded &&
+      std::chrono::abs(context_.clock.Now() - last_change_) < kBusyFor) {
     const Stopwatch::time_point now = Stopwatch::now();
     copy_rests_until_ = now + std::min<Stopwatch::duration>((now - started) * kRestPerWork, kLongestWait);
   }
@@ -260,7 +268,11 @@ Status Applier::Flush() {
   SAKIA_TRY(FetchIncompleteRows());
   Commit commit{.stream = stream_, .source_time = source_time_};
   backfiller_.AddRecords(commit);
+  const Stopwatch::time_point started = Stopwatch::now();
+  Count(Counter::kTransactionsReplicated, transactions_);
   SAKIA_TRY(writer_.Flush(std::move(commit)));
+  if (std::exchange(transactions_, 0) >= kFlood && !options_.single_threaded)
+    gather_for_ = std::min(std::chrono::ceil<Duration>(2 * (Stopwatch::now() - started)), kLongestGathering);
   if (source_time_) ObserveSince(Latency::kCommitToCheckpoint, *std::exchange(source_time_, std::nullopt));
   stored_ = stream_;
   commit_due_ = false;

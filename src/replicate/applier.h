@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <map>
 #include <stop_token>
 #include <vector>
 
@@ -10,9 +10,8 @@
 
 namespace sakia {
 
-// Commits are grouped without timers: a step takes all that has arrived, and commits if that gave clients
-// something new. Under load more arrives during each commit, so batches grow by themselves. One thread; after
-// an error it is finished.
+// A step takes all that has arrived, and commits if that gave clients something new. Under load more arrives
+// during each commit, so batches grow by themselves. One thread; after an error it is finished.
 class Applier final : private Backfiller::Host {
  public:
   struct Options {
@@ -28,6 +27,9 @@ class Applier final : private Backfiller::Host {
     // Called once, when a stream's first config is ready to serve. It returns once no older stream can
     // make another checkpoint; ours then starts from later still, so that clients never go back in time.
     std::function<Status()> before_takeover;
+    // Makes a run repeatable: each copy is read at once, by the caller of Step, and never rests. Only for
+    // tables that fit in the inbox.
+    bool single_threaded = false;
   };
 
   // `stream` and `tables` were read under `fence`. `stop` cuts long sweeps short.
@@ -80,7 +82,7 @@ class Applier final : private Backfiller::Host {
   // The log can show a commit before other sessions can see it. These must be visible before we read the
   // source.
   std::vector<uint64_t> awaited_;
-  std::set<Feed*> incomplete_;
+  std::map<TableId, Feed*> incomplete_;
 
   bool marked_ = false;  // Someone is waiting for the next checkpoint, even one with no new ops.
   bool commit_due_ = false;
@@ -90,6 +92,8 @@ class Applier final : private Backfiller::Host {
   Time last_catalog_check_;
   Time last_change_;
   std::chrono::steady_clock::time_point copy_rests_until_;
+  size_t transactions_ = 0;  // That changed a feed, since the last commit.
+  Duration gather_for_{};    // Before the next step.
 };
 
 }  // namespace sakia

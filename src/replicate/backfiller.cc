@@ -175,7 +175,7 @@ Status Backfiller::Start(Feed& feed) {
     feed.BeginBackfill(std::move(since));
   }
 
-  auto copier = Copier::Start(context_.session, feed, context_.inbox);
+  auto copier = Copier::Start(context_.session, feed, context_.inbox, context_.single_threaded);
   if (copier.status().code() == Code::kStale) {
     Recopy(feed);
     return {};

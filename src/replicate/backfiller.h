@@ -39,6 +39,7 @@ class Backfiller {
     LogReader& log;
     Inbox& inbox;
     const Clock& clock;
+    bool single_threaded;
   };
 
   Backfiller(const Context& context, Host& host, Writer& writer, std::vector<TableRecord> stored);

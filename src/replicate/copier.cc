@@ -13,15 +13,18 @@ constexpr size_t kSliceBytes = size_t{512} << 10;
 
 }  // namespace
 
-Result<std::unique_ptr<Copier>> Copier::Start(SourceSession& session, const Feed& feed, Inbox& inbox) {
+Result<std::unique_ptr<Copier>> Copier::Start(SourceSession& session, const Feed& feed, Inbox& inbox,
+                                              bool at_once) {
   std::unique_ptr<Copier> copier(new Copier(feed, inbox));
   SAKIA_ASSIGN(copier->copy_,
                session.OpenCopy(feed.table(), feed.record().cursor, copier->stop_.get_token()));
-  copier->thread_ = std::jthread([self = copier.get()] {
+  const auto run = [self = copier.get()] {
     Status outcome = self->copy_->Run(*self);
     self->batch_.end = std::move(outcome);
     std::ignore = self->Send();  // It fails only if nobody is listening.
-  });
+  };
+  if (at_once) run();
+  if (!at_once) copier->thread_ = std::jthread(run);
   return copier;
 }
 

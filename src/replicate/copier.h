@@ -15,7 +15,9 @@ class Copier final : private CopySink {
  public:
   // Copies `feed`'s table from its cursor into `inbox`, ending with a batch that says how it went.
   // The arguments but `feed` must outlive it. Errors are as for SourceSession::OpenCopy.
-  static Result<std::unique_ptr<Copier>> Start(SourceSession& session, const Feed& feed, Inbox& inbox);
+  // With `at_once`, it has finished on return.
+  static Result<std::unique_ptr<Copier>> Start(SourceSession& session, const Feed& feed, Inbox& inbox,
+                                               bool at_once);
   // Stops the copy, and takes its batches back out of the inbox.
   ~Copier() override;
 

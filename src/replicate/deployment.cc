@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.h"
 #include "store/bucket_name.h"
 
 namespace sakia {

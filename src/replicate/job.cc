@@ -66,27 +66,9 @@ Status NoteIdentity(SourceSession& session, StreamRecord& stream) {
 
 Status Replicate(Store& store, Source& source, const Fence& fence, const JobOptions& options,
                  const Clock& clock, std::stop_source& stop) {
-  SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
-  if (!stream.newest_config()) return Error(Code::kFenced, "stream {} has been given up", Number(stream.id));
-
-  SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store, stream));
-  SAKIA_ASSIGN(const auto deployment, Deployment::Load(configs, source.default_schema()));
-  SAKIA_ASSIGN(auto snapshot, store.Read());
-  SAKIA_ASSIGN(std::vector<TableRecord> tables, snapshot->Tables(stream.id));
-  snapshot.reset();
-
-  SAKIA_ASSIGN(const auto session, source.Connect(*deployment, stop.get_token()));
-  if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, *session, stream));
-  SAKIA_ASSIGN(const auto log,
-               session->OpenLog(stream.log_name, stream.source_identity, stream.resume.position));
-
-  SAKIA_TRY(NoteIdentity(*session, stream));
-
-  Inbox inbox;
-  Applier applier({*deployment, source, *session, *log, inbox, clock}, options.applier, store, fence, stream,
-                  std::move(tables), stop.get_token());
-  SAKIA_TRY(applier.Start());
-  LogPump pump(*log, inbox, stream.resume.position);
+  SAKIA_ASSIGN(const auto job, Job::Start(store, source, fence, options.applier, clock, stop.get_token()));
+  Applier& applier = *job->applier;
+  LogPump pump(*job->log, job->inbox, applier.stored().resume.position);
 
   Status status;
   for (bool announced = false; status.ok() && !stop.stop_requested(); status = applier.Step()) {
@@ -100,15 +82,46 @@ Status Replicate(Store& store, Source& source, const Fence& fence, const JobOpti
 
 }  // namespace
 
+Result<std::unique_ptr<Job>> Job::Start(Store& store, Source& source, const Fence& fence,
+                                        const Applier::Options& options, const Clock& clock,
+                                        const std::stop_token& stop) {
+  SAKIA_ASSIGN(StreamRecord stream, ReadStream(store, fence.stream));
+  if (!stream.newest_config()) return Error(Code::kFenced, "stream {} has been given up", Number(stream.id));
+
+  auto job = std::make_unique<Job>();
+  SAKIA_ASSIGN(const std::vector<ConfigRecord> configs, ReadConfigs(store, stream));
+  SAKIA_ASSIGN(job->deployment, Deployment::Load(configs, source.default_schema()));
+  SAKIA_ASSIGN(auto snapshot, store.Read());
+  SAKIA_ASSIGN(std::vector<TableRecord> tables, snapshot->Tables(stream.id));
+  snapshot.reset();
+
+  SAKIA_ASSIGN(job->session, source.Connect(*job->deployment, stop));
+  SourceSession& session = *job->session;
+  if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, session, stream));
+  SAKIA_ASSIGN(job->log, session.OpenLog(stream.log_name, stream.source_identity, stream.resume.position));
+  SAKIA_TRY(NoteIdentity(session, stream));
+
+  const Backfiller::Context context{*job->deployment,       source, session, *job->log, job->inbox, clock,
+                                    options.single_threaded};
+  job->applier = std::make_unique<Applier>(context, options, store, fence, stream, std::move(tables), stop);
+  SAKIA_TRY(job->applier->Start());
+  return job;
+}
+
+Status JudgeFailure(Store& store, const Fence& fence, const Status& failure) {
+  if (failure.code() == Code::kLost) SAKIA_TRY(store.RenewLease(fence, Lease::kDuration));
+  return failure;
+}
+
 Status RunJob(Store& store, Source& source, StreamId stream, const JobOptions& options, const Clock& clock,
               const std::stop_token& stop) {
   SAKIA_ASSIGN(const auto lease, Lease::Acquire(store, stream));
   std::stop_source either;
   const std::stop_callback on_stop(stop, [&] { either.request_stop(); });
   const std::stop_callback on_lost(lease->lost(), [&] { either.request_stop(); });
-  Status status = Replicate(store, source, lease->fence(), options, clock, either);
+  const Status status = Replicate(store, source, lease->fence(), options, clock, either);
   if (lease->lost().stop_requested()) return Error(Code::kFenced, "another job has taken over");
-  return status;
+  return JudgeFailure(store, lease->fence(), status);
 }
 
 Result<std::vector<StreamRecord>> ReadStreams(Store& store) {

@@ -16,6 +16,24 @@ struct JobOptions {
   std::function<void(Standing)> on_step;
 };
 
+// A job's parts, connected. Whoever has it moves `log` into `inbox`, and steps `applier`.
+struct Job {
+  // Errors are as for RunJob. The references must outlive it.
+  static Result<std::unique_ptr<Job>> Start(Store& store, Source& source, const Fence& fence,
+                                            const Applier::Options& options, const Clock& clock,
+                                            const std::stop_token& stop);
+
+  std::unique_ptr<Deployment> deployment;
+  std::unique_ptr<SourceSession> session;
+  std::unique_ptr<LogReader> log;
+  Inbox inbox;
+  std::unique_ptr<Applier> applier;
+};
+
+// What to make of the error that ended a job. To one that was paused past its lease the log may look lost,
+// only because its successor has moved it on.
+Status JudgeFailure(Store& store, const Fence& fence, const Status& failure);
+
 // Never returns OK. Whatever the error, the store holds a state from which another run can go on.
 //
 // kCancelled: `stop` was requested.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/random.h"
 
 namespace sakia::rules {
 namespace {

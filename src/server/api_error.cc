@@ -35,12 +35,14 @@ ApiError ApiError::Internal(std::string_view action, const Status& status) {
   return {500, "PSYNC_S2001", fmt::format("Cannot {}. The server's log has the cause.", action)};
 }
 
+std::string_view ApiError::name() const {
+  if (status == 400) return "ValidationError";
+  return status == 401 ? "AuthorizationError" : "ServiceError";
+}
+
 std::string ApiError::ToJson() const {
-  std::string_view name = "ServiceError";
-  if (status == 400) name = "ValidationError";
-  if (status == 401) name = "AuthorizationError";
   return fmt::format(R"({{"error":{{"code":"{}","status":{},"description":{},"name":"{}"}}}})", code, status,
-                     JsonString(description), name);
+                     JsonString(description), name());
 }
 
 }  // namespace sakia

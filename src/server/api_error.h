@@ -21,6 +21,7 @@ struct ApiError {
   // For a failure behind the server. Only a passed limit is described; the rest is logged with `action`.
   static ApiError Internal(std::string_view action, const Status& status);
 
+  std::string_view name() const;
   // {"error": {...}}
   std::string ToJson() const;
 

@@ -31,7 +31,8 @@ Exchange::Then HttpStream::Pull(std::string& /*input*/, Time now, Outbox& out) {
       return Then::kFinish;
     }
     // The body is left unfinished, so that the client sees a failure.
-    lines_.push_back(ErrorLine(stream_.encoding(), error->code, error->description));
+    lines_.push_back(
+        ErrorLine(stream_.encoding(), error->code, error->status, error->description, error->name()));
     PutLines(/*last=*/false, out);
     return Then::kClose;
   }

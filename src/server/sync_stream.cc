@@ -1,8 +1,8 @@
 #include "server/sync_stream.h"
 
-#include "base/hash.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/random.h"
 #include "server/throttle.h"
 #include "sync/lines.h"
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <thread>
 
-#include "base/hash.h"
+#include "base/random.h"
 #include "store/store.h"
 
 namespace sakia {

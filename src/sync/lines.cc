@@ -85,11 +85,14 @@ Line KeepaliveLine(Encoding encoding, int64_t seconds_left) {
   return WriteLine(encoding, [&](auto& out) { out.Integer("token_expires_in", seconds_left); });
 }
 
-Line ErrorLine(Encoding encoding, std::string_view code, std::string_view description) {
+Line ErrorLine(Encoding encoding, std::string_view code, int status, std::string_view description,
+               std::string_view name) {
   return WriteLine(encoding, [&](auto& out) {
     out.Object("error", [&] {
       out.Text("code", code);
+      out.Integer("status", status);
       out.Text("description", description);
+      out.Text("name", name);
     });
   });
 }

@@ -34,6 +34,7 @@ Line DiffLine(Encoding encoding, const CheckpointHeader& header, std::span<const
 Line CompleteLine(Encoding encoding, OpId last_op, std::optional<int> priority);
 Line KeepaliveLine(Encoding encoding, int64_t seconds_left);
 // Clients skip it. It tells whoever is debugging why the stream is cut.
-Line ErrorLine(Encoding encoding, std::string_view code, std::string_view description);
+Line ErrorLine(Encoding encoding, std::string_view code, int status, std::string_view description,
+               std::string_view name);
 
 }  // namespace sakia

@@ -36,8 +36,8 @@ class FakeSource::Reader final : public LogReader {
     tables_.assign(tables.begin(), tables.end());
   }
 
-  Status Read(LogBatch& batch, size_t /*max_bytes*/, Duration /*timeout*/) override {
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  Status Read(LogBatch& batch, size_t /*max_bytes*/, Duration timeout) override {
+    if (timeout > Duration::zero()) std::this_thread::sleep_for(std::chrono::microseconds(100));
     const std::scoped_lock lock(source_.mutex_);
     source_.Churn();
     // Even when a restart is about to replay a transaction that is half stored.
@@ -278,11 +278,20 @@ Position FakeSource::SnapshotPosition() {
   return position;
 }
 
+size_t FakeSource::transactions() const {
+  const std::scoped_lock lock(mutex_);
+  return states_.size();
+}
+
 FakeSource::Rows FakeSource::RowsAt(const Position& position) const {
+  return RowsAfter((NumberOf(position) - 1) / 2);
+}
+
+FakeSource::Rows FakeSource::RowsAfter(size_t transaction) const {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> rows;
   for (size_t table = 0; table < kNames.size(); ++table) {
-    for (const auto& row : states_.at((NumberOf(position) - 1) / 2).at(table).heap) {
+    for (const auto& row : states_.at(transaction).at(table).heap) {
       if (!row) continue;
       rows.insert(fmt::format(R"({} {{"id":"{}","project":"{}","text":"{}"}})", kNames.at(table), (*row)[0],
                               (*row)[1], (*row)[2]));

@@ -28,6 +28,9 @@ class FakeSource final : public Source {
   void Release(int transactions);
 
   Rows RowsAt(const Position& position) const;
+  // Transactions are numbered from zero.
+  Rows RowsAfter(size_t transaction) const;
+  size_t transactions() const;
   // Whether it has made all its transactions, and `position` is past them.
   bool IsFinal(const Position& position) const;
 

@@ -1,5 +1,6 @@
 #include "testing/stores.h"
 
+#include "base/random.h"
 #include "postgres/connection.h"
 #include "postgres/test_server.h"
 #include "store/mongodb/mongodb_store.h"

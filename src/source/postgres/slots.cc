@@ -1,8 +1,8 @@
 #include "source/postgres/slots.h"
 
-#include "base/hash.h"
 #include "base/human.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "postgres/errors.h"
 #include "postgres/sql.h"
 

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/bytes.h"
-#include "base/hash.h"
 #include "base/json_writer.h"
+#include "base/random.h"
 #include "postgres/sql.h"
 #include "postgres/test_server.h"
 #include "source/postgres/slots.h"

@@ -1,0 +1,282 @@
+#include "simulation/simulation.h"
+
+#include <array>
+#include <deque>
+#include <random>
+
+#include "base/random.h"
+#include "base/testing.h"
+#include "compact/bucket_queue.h"
+#include "compact/cleanup.h"
+#include "compact/parameter_compactor.h"
+#include "replicate/deploy.h"
+#include "replicate/job.h"
+#include "replicate/lease.h"
+#include "rules/relation.h"
+#include "simulation/model.h"
+#include "sync/hub.h"
+#include "testing/faulty_store.h"
+#include "testing/memory_store.h"
+
+namespace sakia {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kTransactions = 80;
+constexpr int kMostSteps = 3000;
+constexpr int kDeepestPause = 3;
+
+std::mt19937_64& Dice() {
+  static std::mt19937_64 dice;
+  return dice;
+}
+
+uint64_t Below(uint64_t limit) { return Dice()() % limit; }
+bool OneIn(uint64_t chances) { return Below(chances) == 0; }
+// Mostly small, so that the boundaries of batches are met.
+size_t SomeSize() { return size_t{1} << Below(8); }
+
+// A paused process takes no step.
+struct Process {
+  std::unique_ptr<FaultyStore> store;
+  bool paused = false;
+};
+
+struct ReplicatorProcess : Process {
+  Fence fence;
+  std::unique_ptr<Job> job;
+};
+
+struct ApiProcess : Process {
+  std::unique_ptr<Hub> hub;
+};
+
+struct Device {
+  Device(const FakeSource& source, const std::string& user, Outcome& outcome)
+      : model(source, user),
+        client(user, [this, user, &outcome](OpId checkpoint, const TestClient::Rows& rows) {
+          EXPECT_TRUE(model.Advance(rows))
+              << user << " holds rows that it should not, at op " << Number(checkpoint);
+          ++outcome.checkpoints;
+          outcome.digest = (outcome.digest * 31) + Number(checkpoint);
+        }) {}
+
+  Model model;
+  TestClient client;
+  ApiProcess* server = nullptr;
+};
+
+class Simulation {
+ public:
+  Simulation(uint64_t seed, Outcome& outcome) : outcome_(outcome), source_(seed, kTransactions) {
+    stream_ = Must(Deploy(*store_, source_, SyncConfig(0))).id;
+    for (ApiProcess& api : apis_) {
+      Restart(api);
+      // The first is handed each commit, as in a process that does both. That leaves no place for a pause.
+      api.hub = std::make_unique<Hub>(&api == &apis_.front() ? *store_ : *api.store, Hub::Options{"public"});
+    }
+    store_->Listen(apis_.front().hub.get());
+    for (int user = 0; user < 5; ++user) devices_.emplace_back(source_, fmt::format("r{}", user), outcome);
+  }
+
+  void Run() {
+    while (steps_ < kMostSteps && !Replicated()) Step();
+    Calm();
+  }
+
+ private:
+  void Step() {
+    if (::testing::Test::HasFailure()) throw std::runtime_error(fmt::format("stopped at step {}", steps_));
+    ++steps_;
+    const auto any = [](auto& items) -> auto& { return items[Below(items.size())]; };
+    const uint64_t dice = Below(100);
+    if (dice < 35) {
+      Act(any(replicators_), &Simulation::Replicate);
+    } else if (dice < 75) {
+      Sync(any(devices_));
+    } else if (dice < 83) {
+      Act(any(apis_), &Simulation::Poll);
+    } else if (dice < 90) {
+      Act(any(compactors_), &Simulation::Compact);
+    } else if (dice < 91) {
+      Act(deployer_, &Simulation::Redeploy);
+    } else if (dice < 96) {
+      source_.Release(static_cast<int>(Below(6)));
+    } else {
+      clock_.Advance(Duration(Below(8'000)));
+    }
+  }
+
+  template <typename Kind>
+  void Act(Kind& process, void (Simulation::*step)(Kind&)) {
+    if (std::exchange(process.paused, true)) return;
+    (this->*step)(process);
+    process.paused = false;
+  }
+
+  void MaybePause() {
+    if (calm_ || pauses_ == kDeepestPause || !OneIn(4 << pauses_)) return;
+    ++pauses_;
+    const bool is_long = OneIn(6);
+    if (is_long) clock_.Advance(Lease::kDuration + Duration(Below(100'000)));
+    for (uint64_t steps = Below(is_long ? 40 : 6); steps > 0; --steps) Step();
+    --pauses_;
+  }
+
+  void Restart(Process& process, uint64_t most_writes = 1'000'000) {
+    process.store = std::make_unique<FaultyStore>(*store_, Dice()());
+    process.store->BeforeEachCall([this] { MaybePause(); });
+    const auto fault = static_cast<Fault>(Below(3));
+    if (!calm_) process.store->CrashAt(Below(most_writes), fault);
+  }
+
+  // Any other failure is a finding.
+  void Tolerate(const Status& status) {
+    outcome_.crashes += status.code() == Code::kUnavailable ? 1 : 0;
+    if (status.code() != Code::kUnavailable && status.code() != Code::kFenced &&
+        status.code() != Code::kStale)
+      Must(status);
+  }
+
+  void Replicate(ReplicatorProcess& process) {
+    const bool was_running = process.job != nullptr;
+    const Status status = was_running ? StepJob(process) : StartJob(process);
+    if (status.ok()) return;
+    Tolerate(JudgeFailure(*store_, process.fence, status));
+    outcome_.fenced_jobs += was_running && status.code() == Code::kFenced ? 1 : 0;
+    process.job.reset();
+    if (status.code() == Code::kStale || OneIn(2)) std::ignore = store_->RenewLease(process.fence, 0s);
+  }
+
+  Status StartJob(ReplicatorProcess& process) {
+    SAKIA_ASSIGN(process.fence, store_->AcquireLease(stream_, Lease::kDuration, Claim::kOnceFree));
+    Restart(process, 30);
+    const Applier::Options options{.max_batch_bytes = SomeSize() << 8,
+                                   .idle_commit_interval = Duration(Below(2) * 2000),
+                                   .heartbeat_interval = Duration::zero(),
+                                   .single_threaded = true};
+    SAKIA_ASSIGN(process.job, Job::Start(*process.store, source_, process.fence, options, clock_, {}));
+    return {};
+  }
+
+  // It never learns of a lost lease but from a write.
+  Status StepJob(ReplicatorProcess& process) {
+    Job& job = *process.job;
+    std::ignore = store_->RenewLease(process.fence, Lease::kDuration);
+    LogBatch batch;
+    SAKIA_TRY(job.log->Read(batch, SIZE_MAX, 0s));
+    job.inbox.PushLog(batch, 0s, {});
+    SAKIA_TRY(job.applier->Step());
+    return job.log->Confirm(job.applier->stored().resume.position);
+  }
+
+  void Poll(ApiProcess& api) {
+    // The last one is often far behind.
+    if (calm_ || &api != &apis_.back() || OneIn(5)) Must(api.hub->Refresh());
+  }
+
+  void Sync(Device& device) {
+    if (device.server != nullptr && device.server->paused) return;
+    if (device.server == nullptr || device.client.last_step() == Session::Step::kNoConfig || OneIn(30)) {
+      device.server = &apis_.at(Below(apis_.size()));
+      device.client.Connect(*device.server->hub);
+      return;
+    }
+    device.server->paused = true;
+    for (uint64_t pulls = 1 + Below(3); pulls > 0; --pulls) device.client.Pull();
+    device.server->paused = false;
+  }
+
+  void Compact(Process& process) {
+    Restart(process, 12);
+    const std::optional<CompactionTarget> target = Must(LatestTarget(*process.store));
+    if (!target) return;
+    const Pace pace = [] { return Status(); };
+    if (const uint64_t kind = Below(5); kind < 2) {
+      ParameterStats stats;
+      Tolerate(CompactParameters(*process.store, stream_, target->checkpoint, {SomeSize(), SomeSize()},
+                                 clock_, pace, stats));
+      outcome_.entries_compacted += stats.deleted;
+    } else if (kind < 4) {
+      const BucketOptions options{
+          .limits = {SomeSize(), SomeSize() << 8}, .discovery_batch = SomeSize(), .lease_batch = SomeSize()};
+      BucketStats stats;
+      BucketQueue queue(*process.store, *target, options, pace, stats);
+      const Status status = queue.Discover();
+      Tolerate(status.ok() ? queue.Drain(static_cast<BucketQueue::Take>(Below(3))) : status);
+      outcome_.rows_compacted += stats.rows_dropped;
+    } else {
+      CleanupStats stats;
+      Tolerate(CleanUp(*process.store, 1h, pace, stats));
+    }
+  }
+
+  void Redeploy(Process& process) {
+    if (!Must(ReadStream(*store_, stream_)).active) return;
+    Restart(process, 10);
+    const std::string config = SyncConfig(static_cast<int>(Below(5)));
+    const Status status = Deploy(*process.store, source_, config).status();
+    Tolerate(status);
+    deployed_ = status.ok() ? config : "";
+    outcome_.deploys += status.ok() ? 1 : 0;
+  }
+
+  // Also checks that the last deploy, if it was acknowledged, has not been undone.
+  bool Replicated() {
+    const StreamRecord stream = Must(ReadStream(*store_, stream_));
+    EXPECT_TRUE(deployed_.empty() || Must(ReadConfigs(*store_, stream)).back().text == deployed_)
+        << "a deploy was lost";
+    return !stream.building && source_.IsFinal(stream.checkpoint.position);
+  }
+
+  // With no more faults, every client must catch up, and so must a new one.
+  void Calm() {
+    calm_ = true;
+    source_.Release(kTransactions);
+    for (int turns = 0; !Replicated(); ++turns) {
+      ASSERT_LT(turns, 10'000) << "replication does not catch up";
+      clock_.Advance(1s);
+      Replicate(replicators_.front());
+    }
+    for (int round = 0; round < 5; ++round) Compact(compactors_.front());
+    for (ApiProcess& api : apis_) Poll(api);
+    devices_.emplace_back(source_, "r0", outcome_);
+    for (Device& device : devices_) {
+      if (device.server == nullptr || device.client.last_step() == Session::Step::kNoConfig) Sync(device);
+      device.client.Sync();
+      EXPECT_TRUE(device.model.IsCurrent(device.client.rows())) << "a client does not catch up";
+    }
+  }
+
+  Outcome& outcome_;
+  ManualClock clock_;
+  const std::unique_ptr<Store> store_ = MakeMemoryStore(clock_);
+  FakeSource source_;
+  StreamId stream_{};
+  std::string deployed_;
+
+  std::array<ReplicatorProcess, 3> replicators_;
+  std::array<Process, 2> compactors_;
+  Process deployer_;
+  std::array<ApiProcess, 3> apis_;
+  std::deque<Device> devices_;
+
+  int steps_ = 0;
+  int pauses_ = 0;
+  bool calm_ = false;
+};
+
+}  // namespace
+
+// In place of base/random.cc's.
+uint64_t RandomNumber() { return Dice()(); }
+
+void Simulate(uint64_t seed, Outcome& outcome) {
+  rules::Dictionary().Add(
+      "");  // It draws a number once for the whole process, which must not come from this seed.
+  Dice().seed(seed);
+  Simulation(seed, outcome).Run();
+}
+
+}  // namespace sakia
