@@ -8,6 +8,7 @@ import { ANN, SCHEMA, SYNC_CONFIG, listNames, renameHome } from './lib/lists.js'
 import { ThrowawayCluster } from './lib/postgres.js';
 import { PUBLISH_ALL, Rig } from './lib/rig.js';
 import { freePort } from './lib/server.js';
+import { SHARED_KINDS, createStorage } from './lib/storage.js';
 import { eventually } from './lib/wait.js';
 
 /** @import { Server } from './lib/server.js' */
@@ -24,6 +25,8 @@ async function reports(server, pattern, present = true) {
     return pattern.test(problems) === present;
   });
 }
+
+const scrape = async (/** @type {number} */ port) => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
 
 test('the official routes', async (t) => {
   const rig = await Rig.create(t);
@@ -104,8 +107,7 @@ test('metrics count what happens, and the log can be JSON', async (t) => {
   await ann.until(() => listNames(ann).includes('House'));
   await request(server, 'POST /sync/stream', { claims: { ...ANN, aud: 'other' } });
 
-  const scraped = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
-  const metrics = Object.fromEntries(scraped.split('\n').map((line) => line.split(' ')));
+  const metrics = Object.fromEntries((await scrape(port)).split('\n').map((line) => line.split(' ')));
   assert.partialDeepStrictEqual(metrics, {
     powersync_concurrent_connections: '1',
     powersync_operations_synced_total: '2',
@@ -118,6 +120,46 @@ test('metrics count what happens, and the log can be JSON', async (t) => {
   assert(Number(metrics.powersync_data_sent_bytes_total) > 500);
   assert.equal((await ask(server, 'GET /metrics')).status, 404, 'the public port has them');
   for (const line of server.log.trim().split('\n')) assert(JSON.parse(line).message, line);
+});
+
+test('a copy shows its progress', async (t) => {
+  const rig = await Rig.create(t);
+  await rig.source.sql(`${SCHEMA} ${PUBLISH_ALL}
+    INSERT INTO todos SELECT n, 'home', repeat('x', 500) FROM generate_series(1, 60000) n; UPDATE todos SET title = 'the last' WHERE id = '60000'`);
+  const relay = await rig.relay();
+  const server = (await rig.server(relay.uri)).configure(SYNC_CONFIG).start();
+  await relay.stall((chunk) => chunk.includes('the last'));
+  await eventually('its progress', async () => /^state +starting$[^]*copying public\.todos: [1-9]\d* rows so far/m.test(await server.run('status')));
+  relay.release();
+});
+
+for (const kind of ['embedded', ...SHARED_KINDS]) {
+  test(`the size of ${kind} storage is a metric, and \`sakia status\` reads it with or without a server`, async (t) => {
+    const rig = await Rig.create(t);
+    await rig.source.sql(SCHEMA + PUBLISH_ALL);
+    const port = await freePort();
+    const server = await rig.server(rig.source.uri, rig.use(await createStorage(kind)));
+    await ready(server.configure(SYNC_CONFIG, { telemetry: { prometheus_port: port } }).start());
+    await server.stop();
+    assert.match(await server.run('status'), /no server answered[^]*serving at/);
+
+    await ready(server.start());
+    await eventually('the status', async () => /^state +serving$/m.test(await server.run('status')));
+    await eventually('the sizes', async () => (await scrape(port)).match(/^powersync_\w+_storage_size_bytes [1-9]/gm)?.length === 3);
+  });
+}
+
+test('the sync role serves only probes, and only if asked; a rejected address is not connected to', async (t) => {
+  const rig = await Rig.create(t);
+  const server = await rig.server(rig.source.uri, rig.use(await createStorage('postgresql')));
+  Object.assign(server.config.replication.connections[0], { reject_ip_ranges: ['local'] });
+  await server.configure(SYNC_CONFIG).start('sync').process.printed(/127\.0\.0\.1.*reject/);
+  await assert.rejects(ask(server, 'GET /probes/liveness'), /ECONNREFUSED/);
+  await server.stop();
+
+  await server.configure(SYNC_CONFIG, { healthcheck: { probes: { use_http: true } } }).start('sync').process.printed(/listening/);
+  assert.equal((await ask(server, 'GET /probes/liveness')).status, 200);
+  assert.equal((await ask(server, 'POST /sync/stream', { claims: ANN, body: {} })).status, 404);
 });
 
 test('when the source goes, only the sync probe fails, and the status says why', async (t) => {
@@ -141,9 +183,6 @@ test('when the source goes, only the sync probe fails, and the status says why',
   assert.match(status.stdout, /^state +stuck$[^]*^error .*refused/m);
   await cluster.start();
   await eventually('it to pass again', async () => (await probes()) === '200,200,200,200');
-
-  await server.stop();
-  assert.match(await server.run('status'), /no server answered[^]*serving at/);
 });
 
 test('a slot that nobody reads, and one of ours that is running out of WAL, are reported', async (t) => {
