@@ -34,7 +34,7 @@ struct Json {
   }
   bool IsTrue(std::string_view name) const {
     const Json* member = Find(name);
-    return member && member->kind == Kind::kTrue;
+    return member != nullptr && member->kind == Kind::kTrue;
   }
 
   // Nothing unless this is a number written without a fraction or exponent that fits.

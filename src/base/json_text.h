@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -48,8 +49,7 @@ class JsonText {
   template <typename T>
   JsonText(const std::optional<T>& value) : text_(value ? JsonText(*value).text_ : "") {}
   template <typename T>
-  JsonText(const std::vector<T>& items)
-      : JsonText(List(items, [](const T& item) -> const T& { return item; })) {}
+  JsonText(const std::vector<T>& items) : JsonText(List(items, std::identity())) {}
 
   const std::string& text() const { return text_; }
 

@@ -133,6 +133,7 @@ class Simulation {
 
   // Any other failure is a finding.
   void Tolerate(const Status& status) {
+    if (!status.ok()) last_failure_ = status;
     outcome_.crashes += status.code() == Code::kUnavailable ? 1 : 0;
     if (status.code() != Code::kUnavailable && status.code() != Code::kFenced &&
         status.code() != Code::kStale)
@@ -160,10 +161,11 @@ class Simulation {
     return {};
   }
 
-  // It never learns of a lost lease but from a write.
   Status StepJob(ReplicatorProcess& process) {
     Job& job = *process.job;
-    std::ignore = store_->RenewLease(process.fence, Lease::kDuration);
+    // Mostly it is a write that tells it of a lost lease.
+    if (const Status renewed = store_->RenewLease(process.fence, Lease::kDuration); OneIn(4))
+      SAKIA_TRY(renewed);
     LogBatch batch;
     SAKIA_TRY(job.log->Read(batch, SIZE_MAX, 0s));
     job.inbox.PushLog(batch, 0s, {});
@@ -235,7 +237,8 @@ class Simulation {
     calm_ = true;
     source_.Release(kTransactions);
     for (int turns = 0; !Replicated(); ++turns) {
-      ASSERT_LT(turns, 10'000) << "replication does not catch up";
+      ASSERT_LT(turns, 10'000) << "replication does not catch up. The last failure: "
+                               << last_failure_.message();
       clock_.Advance(1s);
       Replicate(replicators_.front());
     }
@@ -255,6 +258,7 @@ class Simulation {
   FakeSource source_;
   StreamId stream_{};
   std::string deployed_;
+  Status last_failure_;
 
   std::array<ReplicatorProcess, 3> replicators_;
   std::array<Process, 2> compactors_;

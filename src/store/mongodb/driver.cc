@@ -93,7 +93,8 @@ Status Configure(mongoc_uri_t* uri, const MongoOptions& options) {
     mongoc_uri_set_option_as_int32(uri, name, mongoc_uri_get_option_as_int32(uri, name, usual));
   }
   mongoc_uri_set_appname(uri, "sakia");
-  for (auto* host = mongoc_uri_get_hosts(uri); host && !options.address_rules.empty(); host = host->next) {
+  for (const auto* host = mongoc_uri_get_hosts(uri); host && !options.address_rules.empty();
+       host = host->next) {
     SAKIA_TRY(
         options.address_rules.Resolve(host->host).status().WithContext("cannot use the MongoDB storage"));
   }
