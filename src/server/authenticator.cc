@@ -19,8 +19,8 @@ constexpr size_t kMostWaiting = 100'000;
 
 bool IsForVerifying(const Json& key) {
   const std::span<const Json> operations = key.ItemsOf("key_ops");
-  return (!key.Find("use") || key.TextOf("use") == "sig") &&
-         (!key.Find("key_ops") || std::ranges::count(operations, "verify", &Json::text) > 0);
+  return (key.Find("use") == nullptr || key.TextOf("use") == "sig") &&
+         (key.Find("key_ops") == nullptr || std::ranges::count(operations, "verify", &Json::text) > 0);
 }
 
 // Keys that cannot be used are passed over, since providers publish kinds that we have no need of. A shared

@@ -157,6 +157,7 @@ std::optional<ApiError> RSocketPeer::Open(const Frame& frame, Time now) {
   if (!request.ok()) return ApiError::Invalid(request.status());
   request->encoding = Encoding::kBson;
   request->user_agent = user_agent_;
+  // NOLINTNEXTLINE(modernize-make-unique): its session cannot be moved, so it is built in place.
   stream_ = std::unique_ptr<Stream>(
       new Stream{{*services_.sync, *std::move(request), *token_, now, wakers_}, frame.stream, frame.credit});
   return std::nullopt;
