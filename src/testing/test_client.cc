@@ -5,10 +5,7 @@
 namespace sakia {
 namespace {
 
-std::string Text(const Json& object, std::string_view key) {
-  const Json* member = object.Find(key);
-  return member != nullptr ? member->text : "";
-}
+std::string Text(const Json& object, std::string_view key) { return std::string(object.TextOf(key)); }
 
 int64_t Integer(const Json& object, std::string_view key) { return std::stoll(Text(object, key)); }
 OpId Id(const Json& object, std::string_view key) { return static_cast<OpId>(Integer(object, key)); }

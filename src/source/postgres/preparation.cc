@@ -17,7 +17,7 @@ constexpr std::string_view kTablesSql = R"(
     has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AS readable,
     row_security_active(c.oid) AS row_security,
     c.relreplident IN ('f', 'i') OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary) AS keyed,
-  nspname || relname !~ '[[:cntrl:]]' AS printable,
+    nspname || relname !~ '[[:cntrl:]]' AS printable,
     EXISTS (SELECT FROM (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) part(oid)
       WHERE part.oid IN (SELECT p.oid FROM pg_publication_tables
         JOIN pg_namespace s ON s.nspname = schemaname JOIN pg_class p ON p.relname = tablename AND p.relnamespace = s.oid

@@ -156,8 +156,8 @@ Result<LogSurvey> SurveySlots(Connection& connection, std::span<const std::strin
       if (slot.Flag("active") || log.status == "lost") continue;
       survey.warnings.push_back(
           fmt::format("nobody is reading replication slot {0}, which is not this instance's, so Postgres "
-                      "keeps ever more WAL "
-                      "for it. If its owner is gone for good, run SELECT pg_drop_replication_slot('{0}').",
+                      "keeps ever more WAL for it. If its owner is gone for good, run "
+                      "SELECT pg_drop_replication_slot('{0}').",
                       log.name));
       continue;
     }
@@ -168,8 +168,7 @@ Result<LogSurvey> SurveySlots(Connection& connection, std::span<const std::strin
     if (log.budget_bytes && log.status != "lost" && *log.spare_bytes < *log.budget_bytes / 2) {
       survey.warnings.push_back(fmt::format(
           "replication slot {} has used over half of max_slot_wal_keep_size ({}). If it uses all, Postgres "
-          "drops "
-          "it and everything is copied again. Raise that setting, and see why replication is behind.",
+          "drops it and everything is copied again. Raise that setting, and see why replication is behind.",
           log.name, HumanSize(budget)));
     }
     survey.logs.push_back(std::move(log));
