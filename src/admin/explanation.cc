@@ -1,7 +1,6 @@
 #include "admin/explanation.h"
 
 #include <algorithm>
-#include <list>
 #include <map>
 
 #include "base/human.h"
@@ -51,9 +50,9 @@ class Explainer final : private rules::LookupReader {
  private:
   Status Add(std::string_view title, const rules::Request& request) {
     lookups_.clear();
-    values_.clear();
+
     const Result<rules::Resolution> resolution =
-        rules::Resolve(*config_.plan, request, options_.limits, *this);
+        rules::Resolver(*config_.plan, request, options_.limits, *this).Start();
     if (resolution.status().code() == Code::kLimit) {
       lines_.push_back(fmt::format("{}: refused: {}", title, resolution.status().message()));
       return {};
@@ -96,16 +95,16 @@ class Explainer final : private rules::LookupReader {
       lines_.push_back("  and " + Plural(findings.size() - listed, fmt::format("more {}", noun)));
   }
 
-  Result<std::vector<std::span<const std::string>>> Read(rules::DefinitionIndex index,
-                                                         std::span<const std::string> keys) override {
-    std::vector<LookupId> ids;
-    for (const std::string& key : keys) ids.push_back(LookupId::Of(config_.definitions[index].id, key));
-    auto& values = values_.emplace_back();
-    SAKIA_ASSIGN(values, snapshot_.Lookups(ids, checkpoint_, options_.limits.max_lookup_rows()));
-    for (size_t i = 0; i < keys.size(); ++i)
+  Status Read(rules::DefinitionIndex index, std::span<const std::string> keys, const Visit& visit) override {
+    std::vector<LookupQuery> queries;
+    for (const std::string& key : keys) queries.push_back({LookupId::Of(config_.definitions[index].id, key)});
+    SAKIA_ASSIGN(const auto rows, snapshot_.Lookups(queries, checkpoint_, options_.limits.max_lookup_rows()));
+    for (size_t i = 0; i < keys.size(); ++i) {
       lookups_.push_back(
-          {fmt::format("in {} by {}", config_.plan->TableOfIndex(index), keys[i]), values[i].size()});
-    return std::vector<std::span<const std::string>>(values.begin(), values.end());
+          {fmt::format("in {} by {}", config_.plan->TableOfIndex(index), keys[i]), rows[i].size()});
+      for (const LookupRow& row : rows[i]) SAKIA_TRY(visit(i, row.values));
+    }
+    return {};
   }
 
   Snapshot& snapshot_;
@@ -116,7 +115,6 @@ class Explainer final : private rules::LookupReader {
   std::map<BucketId, uint64_t> all_buckets_;
   // Of one stream.
   std::vector<Finding> lookups_;
-  std::list<std::vector<std::vector<std::string>>> values_;
 };
 
 }  // namespace

@@ -116,8 +116,11 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
   // Last, so that a stop frees the leases first.
   std::optional<Replicator> replicator;
   if (roles.replicates && config.has_source()) {
-    const Applier::Options pace{.heartbeat_interval = config.heartbeat_interval,
-                                .catalog_interval = config.heartbeat_interval};
+    // RocksDB needs memory of its own, and a database is dearer to write each bucket to.
+    const Applier::Options pace{
+        .max_batch_bytes = size_t{config.storage.folder() != nullptr ? 44U : 64U} << 20,
+        .heartbeat_interval = config.heartbeat_interval,
+        .catalog_interval = config.heartbeat_interval};
     replicator.emplace(*store, source, standings, Replicator::Options{std::move(sync_config), pace},
                        SystemClock());
   }
@@ -135,6 +138,9 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
 }  // namespace
 
 int RunStart(const ServiceConfig& config, Roles roles) {
+  // Left to adapt, these let each thread keep the most that it ever held of a batch.
+  mallopt(M_MMAP_THRESHOLD, 512 << 10);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);   // NOLINT(concurrency-mt-unsafe)
   const auto chores = std::make_shared<Chores>();
   const std::stop_token stop = StopOnSignal([chores] { chores->Add(Chores::kReload); });
   const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);

@@ -123,7 +123,7 @@ class Rig {
   }
 
   std::multiset<std::string> Lookup(const LookupId& lookup, OpId at) const {
-    const auto values = Must(Must(store().Read())->Lookups({&lookup, 1}, at, SIZE_MAX)).at(0);
+    const std::vector<std::string> values = ValuesUnder(store(), lookup, at);
     return {values.begin(), values.end()};
   }
 

@@ -42,7 +42,7 @@ Applier::Applier(const Backfiller::Context& context, Options options, Store& sto
     : context_(context),
       options_(std::move(options)),
       stop_(std::move(stop)),
-      stored_(stream),
+      sent_(stream),
       stream_(std::move(stream)),
       writer_(store, fence, stream_.resume),
       backfiller_(context, *this, writer_, std::move(tables)),
@@ -106,7 +106,7 @@ Status Applier::Apply(const LogEvent& event) {
       resume = {event.position};
       transactions_ += std::exchange(changed_feeds_, false) ? 1 : 0;
       SAKIA_TRY(OfferCheckpoint());
-      if (!source_time_ && stream_.checkpoint.op != stored_.checkpoint.op) source_time_ = event.committed_at;
+      if (!source_time_ && stream_.checkpoint.op != sent_.checkpoint.op) source_time_ = event.committed_at;
       return {};
     default:
       // Applying a change twice is not harmless, so a replay skips what an earlier commit took in.
@@ -203,11 +203,11 @@ Status Applier::Settle() {
   SAKIA_TRY(CommitIfDue());
   SAKIA_TRY(CopySome());
 
-  const Duration waited = std::chrono::abs(now - last_commit_);
+  const Duration waited = std::chrono::abs(context_.clock.Now() - last_commit_);
   const bool overdue = has_work_to_store_ || !writer_.empty()
                            ? waited >= options_.idle_commit_interval
-                           : stream_ != stored_ && waited >= options_.heartbeat_interval;
-  return overdue ? Flush() : Status();
+                           : stream_ != sent_ && waited >= options_.heartbeat_interval;
+  return overdue ? FlushAside() : writer_.Poll();
 }
 
 Status Applier::CheckCatalog() {
@@ -243,7 +243,7 @@ Status Applier::OfferCheckpoint() {
     return HoldCheckpoints();
   }
   stream_.checkpoint = {writer_.ids().last(), position};
-  if (std::exchange(marked_, false) || stream_.checkpoint.op != stored_.checkpoint.op) commit_due_ = true;
+  if (std::exchange(marked_, false) || stream_.checkpoint.op != sent_.checkpoint.op) commit_due_ = true;
   if (!stream_.building || !backfiller_.done()) return {};
 
   const bool replaces =
@@ -261,22 +261,38 @@ Status Applier::HoldCheckpoints() {
 
 Status Applier::MakeRoom() {
   if (stop_.stop_requested()) return Error(Code::kCancelled, "replication was stopped");
-  return writer_.pending_bytes() >= options_.max_batch_bytes ? Flush() : Status();
+  return writer_.pending_bytes() >= options_.max_batch_bytes ? FlushAside() : Status();
+}
+
+Result<Commit> Applier::TakeCommit() {
+  SAKIA_TRY(FetchIncompleteRows());
+  Commit commit{.stream = stream_, .source_time = std::exchange(source_time_, std::nullopt)};
+  backfiller_.AddRecords(commit);
+  Count(Counter::kTransactionsReplicated, std::exchange(transactions_, 0));
+  sent_ = stream_;
+  commit_due_ = false;
+  has_work_to_store_ = false;
+  return commit;
 }
 
 Status Applier::Flush() {
-  SAKIA_TRY(FetchIncompleteRows());
-  Commit commit{.stream = stream_, .source_time = source_time_};
-  backfiller_.AddRecords(commit);
+  const bool flooded = transactions_ >= kFlood && !options_.single_threaded;
+  SAKIA_ASSIGN(Commit commit, TakeCommit());
+  const std::optional<PreciseTime> source_time = commit.source_time;
   const Stopwatch::time_point started = Stopwatch::now();
-  Count(Counter::kTransactionsReplicated, transactions_);
   SAKIA_TRY(writer_.Flush(std::move(commit)));
-  if (std::exchange(transactions_, 0) >= kFlood && !options_.single_threaded)
+  if (flooded)
     gather_for_ = std::min(std::chrono::ceil<Duration>(2 * (Stopwatch::now() - started)), kLongestGathering);
-  if (source_time_) ObserveSince(Latency::kCommitToCheckpoint, *std::exchange(source_time_, std::nullopt));
-  stored_ = stream_;
-  commit_due_ = false;
-  has_work_to_store_ = false;
+  if (source_time) ObserveSince(Latency::kCommitToCheckpoint, *source_time);
+  last_commit_ = context_.clock.Now();
+  return {};
+}
+
+Status Applier::FlushAside() {
+  if (commit_due_) return Flush();
+  SAKIA_ASSIGN(Commit commit, TakeCommit());
+  SAKIA_TRY(writer_.FlushAside(std::move(commit),
+                               options_.single_threaded ? std::launch::deferred : std::launch::async));
   last_commit_ = context_.clock.Now();
   return {};
 }

@@ -27,7 +27,7 @@ class Applier final : private Backfiller::Host {
     // Called once, when a stream's first config is ready to serve. It returns once no older stream can
     // make another checkpoint; ours then starts from later still, so that clients never go back in time.
     std::function<Status()> before_takeover;
-    // Makes a run repeatable: each copy is read at once, by the caller of Step, and never rests. Only for
+    // Makes a run repeatable: copies and commits are made by the caller of Step, which never rests. Only for
     // tables that fit in the inbox.
     bool single_threaded = false;
   };
@@ -41,8 +41,9 @@ class Applier final : private Backfiller::Host {
   // Waits briefly for work, and does it. kStale: the configs or tables have changed, so start a new job.
   Status Step();
 
-  const StreamRecord& stored() const { return stored_; }
-  // Between steps.
+  // These are for between steps.
+  const Position& durable() const { return writer_.durable().position; }
+  bool is_active() const { return sent_.active.has_value(); }
   Standing standing() const { return {stream_.checkpoint.position, backfiller_.report()}; }
 
  private:
@@ -50,6 +51,9 @@ class Applier final : private Backfiller::Host {
   Status MakeRoom() override;
   Status HoldCheckpoints() override;
 
+  // For work that no client is waiting for.
+  Status FlushAside();
+  Result<Commit> TakeCommit();
   Status Prefetch(const LogBatch& batch);
   Status Apply(const LogEvent& event);
   Status ApplyChange(const LogEvent& change);
@@ -70,7 +74,7 @@ class Applier final : private Backfiller::Host {
   const Backfiller::Context context_;
   const Options options_;
   const std::stop_token stop_;
-  StreamRecord stored_;
+  StreamRecord sent_;    // As the last commit had it.
   StreamRecord stream_;  // As the next commit will store it.
   Writer writer_;
   Backfiller backfiller_;

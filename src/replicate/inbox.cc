@@ -4,8 +4,8 @@ namespace sakia {
 namespace {
 
 constexpr size_t kMaxLogBytes = size_t{8} << 20;
-// Enough to keep the source busy through most of a large commit.
-constexpr size_t kMaxCopyBytes = size_t{16} << 20;
+// Enough to keep the source busy while a large batch is made into chunks.
+constexpr size_t kMaxCopyBytes = size_t{8} << 20;
 
 }  // namespace
 

@@ -68,13 +68,13 @@ Status Replicate(Store& store, Source& source, const Fence& fence, const JobOpti
                  const Clock& clock, std::stop_source& stop) {
   SAKIA_ASSIGN(const auto job, Job::Start(store, source, fence, options.applier, clock, stop.get_token()));
   Applier& applier = *job->applier;
-  LogPump pump(*job->log, job->inbox, applier.stored().resume.position);
+  LogPump pump(*job->log, job->inbox, applier.durable());
 
   Status status;
   for (bool announced = false; status.ok() && !stop.stop_requested(); status = applier.Step()) {
-    pump.SetDurable(applier.stored().resume.position);
+    pump.SetDurable(applier.durable());
     if (options.on_step) options.on_step(applier.standing());
-    if (applier.stored().active && !std::exchange(announced, true) && options.on_active) options.on_active();
+    if (applier.is_active() && !std::exchange(announced, true) && options.on_active) options.on_active();
   }
   stop.request_stop();  // The other threads may be waiting on the source.
   return status.ok() ? Error(Code::kCancelled, "replication was stopped") : status;

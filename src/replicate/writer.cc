@@ -25,15 +25,35 @@ Status CheckPrecedes(OpId stored, OpId ours) {
   return stored < ours ? Status() : Error(Code::kFenced, "another job has taken over");
 }
 
+// A bucket's ops lie all over the batch, so each would otherwise wait for memory.
+void Warm(std::span<const Op* const> coming) {
+  constexpr size_t kAhead = 4;
+  constexpr size_t kCacheLine = 64;
+  constexpr size_t kMostBytes = 512;
+  if (coming.size() <= 2 * kAhead) return;
+  __builtin_prefetch(&coming[2 * kAhead]->id);
+  __builtin_prefetch(&coming[2 * kAhead]->data);
+  const Op& op = *coming[kAhead];
+  __builtin_prefetch(op.row.id.data());
+  for (size_t at = 0; at < std::min(op.data.size(), kMostBytes); at += kCacheLine)
+    __builtin_prefetch(&op.data[at]);
+}
+
 }  // namespace
 
 Writer::Writer(Store& store, const Fence& fence, ResumePoint resume)
-    : store_(store), fence_(fence), resume_(std::move(resume)), ids_(store, fence) {}
+    : store_(store), fence_(fence), durable_(std::move(resume)), ids_(store, fence) {}
 
 Status Writer::Prefetch(std::span<const RowId> rows) {
   std::vector<RowId> missing;
   for (const RowId& row : rows) {
-    if (!rows_.contains(row)) missing.push_back(row);
+    if (rows_.contains(row)) continue;
+    if (sent_ && sent_->rows.contains(row)) {
+      rows_.emplace(RowId{row.table, arena_.Copy(row.key)},
+                    CachedRow{arena_.Copy(sent_->rows.at(row).state)});
+    } else {
+      missing.push_back(row);
+    }
   }
   if (missing.empty()) return {};
   SAKIA_ASSIGN(const auto snapshot, store_.Read());
@@ -110,7 +130,7 @@ Status Writer::Emit(const RowId& row, const Placement* old, Placement* now) {
 void Writer::EmitOp(const RowId& row, OpId id, const Placement* old, const Placement* now) {
   const Placement& place = now != nullptr ? *now : *old;
   const auto [number, added] = bucket_numbers_.try_emplace({place.definition, place.key}, buckets_.size());
-  if (added) buckets_.push_back({number->first, arena_.Copy(place.key_text.substr(0, kMaxHeadKey))});
+  if (added) buckets_.push_back({number->first, op_arena_.Copy(place.key_text.substr(0, kMaxHeadKey))});
   ++buckets_[number->second].ops;
 
   const Op op{
@@ -138,7 +158,7 @@ std::string_view Writer::Subkey(const RowId& row, std::string_view client_id) {
 }
 
 std::string_view Writer::KeepUnlessSame(std::string_view bytes, std::string_view& last_kept) {
-  if (bytes != last_kept) last_kept = arena_.Copy(bytes);
+  if (bytes != last_kept) last_kept = op_arena_.Copy(bytes);
   return last_kept;
 }
 
@@ -146,11 +166,15 @@ size_t Writer::pending_bytes() const {
   // Each record is held again, with its key, while the store writes it.
   constexpr size_t kPerRecord = 128;
   constexpr size_t kPerBucket = 768;
-  return arena_.used() + (ops_.size() * sizeof(PendingOp)) +
+  return arena_.used() + op_arena_.used() + (ops_.size() * sizeof(PendingOp)) +
          ((rows_.size() + (2 * parameters_.size())) * kPerRecord) + (buckets_.size() * kPerBucket);
 }
 
 Status Writer::LoadHeads() {
+  if (heads_.size() > kCachedHeads) {
+    SAKIA_TRY(Await());  // Until then the store lacks some of these.
+    heads_.clear();
+  }
   std::vector<BucketId> missing;
   for (const PendingBucket& bucket : buckets_) {
     if (!heads_.contains(bucket.id)) missing.push_back(bucket.id);
@@ -181,7 +205,9 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
     SAKIA_TRY(CheckPrecedes(head.last_op, rest.front()->id));
     if (head.last_op == kNoOp) head.key = bucket.key;
     chunk_writer_.Start({head.last_op, head.checksum, head.ops});
-    for (const Op* op : rest.first(bucket.ops)) {
+    for (size_t i = 0; i < bucket.ops; ++i) {
+      Warm(rest.subspan(i));
+      const Op* op = rest[i];
       chunk_writer_.Add(*op);
       head.removes += op->kind == OpKind::kRemove ? 1 : 0;
       head.superseding_ops += op->supersedes != kNoOp ? 1 : 0;
@@ -196,34 +222,48 @@ Result<std::vector<Commit::Append>> Writer::BuildAppends() {
     head.chunks += chunks.size();
     appends.push_back({bucket.id, head, std::move(chunks)});
   }
-  if (heads_.size() > kCachedHeads) heads_.clear();
+  // Clearing a table costs its capacity, so one large batch must not slow the small ones after it.
+  bucket_numbers_ = decltype(bucket_numbers_)(bucket_numbers_.size());
+  buckets_.clear();
+  ops_.clear();
+  last_kept_ = {};
+  op_arena_.Reset();
   return appends;
 }
 
 Status Writer::Flush(Commit commit) {
-  commit.previous_resume = resume_;
-  commit.follows = flushed_through_;
+  SAKIA_TRY(FlushAside(std::move(commit), std::launch::deferred));
+  return Await();
+}
+
+Status Writer::FlushAside(Commit commit, std::launch launch) {
   SAKIA_ASSIGN(commit.buckets, BuildAppends());
+  SAKIA_TRY(Await());
+  commit.previous_resume = durable_;
+  commit.follows = std::exchange(flushed_through_, ids_.last());
   commit.parameters = std::exchange(parameters_, {});
-  commit.rows.reserve(changed_rows_);
+  commit.rows.reserve(std::exchange(changed_rows_, 0));
   for (const auto& [row, cached] : rows_) {
     const bool came_and_went = cached.is_new && cached.state.empty();
     if (cached.changed && !came_and_went) commit.rows.push_back({row, cached.state, cached.is_new});
   }
-  SAKIA_TRY(store_.Write(fence_, commit));
-
-  resume_ = commit.stream.resume;
-  // Clearing a table costs its capacity, so one large batch must not slow the small ones after it.
-  rows_ = decltype(rows_)(rows_.size());
-  bucket_numbers_ = decltype(bucket_numbers_)(bucket_numbers_.size());
-  changed_rows_ = 0;
-  buckets_.clear();
-  ops_.clear();
-  last_kept_ = {};
-  arena_.Reset();
-  SAKIA_TRY(ids_.TopUp());
-  flushed_through_ = ids_.last();
+  sent_ = std::make_unique<Sent>(
+      Sent{std::exchange(arena_, {}), std::exchange(rows_, Rows(rows_.size())), std::move(commit)});
+  sent_->outcome = std::async(launch, &Store::Write, &store_, fence_, std::cref(sent_->commit));
   return {};
+}
+
+Status Writer::Poll() {
+  return sent_ && sent_->outcome.wait_for(Duration::zero()) != std::future_status::timeout ? Await()
+                                                                                           : Status();
+}
+
+Status Writer::Await() {
+  if (!sent_) return {};
+  const std::unique_ptr<Sent> sent = std::move(sent_);
+  SAKIA_TRY(sent->outcome.get());
+  durable_ = sent->commit.stream.resume;
+  return ids_.TopUp();
 }
 
 }  // namespace sakia

@@ -4,6 +4,8 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include <future>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,12 +38,20 @@ class Writer {
   // A zero generation forgets the row. Copies what it keeps, and sets the op ids in `now`.
   Status Change(const RowId& row, const RowState& old, const RowState& now);
 
+  // Whether all is stored, or on its way.
   bool empty() const { return changed_rows_ == 0; }
   // Roughly the memory that the batch holds.
   size_t pending_bytes() const;
 
   // Stores the batch together with the records in `commit`, whose stream holds the new resume point.
   Status Flush(Commit commit);
+  // The same, but the store takes it while the next batch is built. A failure comes out of a later call.
+  Status FlushAside(Commit commit, std::launch launch);
+  // Notes how that ended, if it has.
+  Status Poll();
+
+  // As far as is known to be stored.
+  const ResumePoint& durable() const { return durable_; }
 
  private:
   struct CachedRow {
@@ -59,6 +69,16 @@ class Writer {
     uint32_t bucket;  // Into `buckets_`.
   };
 
+  using Rows = boost::unordered_flat_map<RowId, CachedRow>;
+  // A batch on its way to the store. Only `outcome` changes.
+  struct Sent {
+    Arena arena;
+    Rows rows;
+    Commit commit;
+    std::future<Status> outcome;  // Last, since its destructor waits for the write.
+  };
+
+  Status Await();
   // Either of `old` and `now` may be null.
   Status Emit(const RowId& row, const Placement* old, Placement* now);
   void EmitOp(const RowId& row, OpId id, const Placement* old, const Placement* now);
@@ -69,13 +89,14 @@ class Writer {
 
   Store& store_;
   const Fence fence_;
-  ResumePoint resume_;
+  ResumePoint durable_;
   OpIdAllocator ids_;
   OpId flushed_through_ = kLastOp;  // Unknown at first.
 
   // The batch.
-  Arena arena_;
-  boost::unordered_flat_map<RowId, CachedRow> rows_;
+  Arena arena_;     // For its rows and index entries.
+  Arena op_arena_;  // For its ops, which are needed only until they are in chunks.
+  Rows rows_;
   size_t changed_rows_ = 0;
   boost::unordered_flat_map<BucketId, uint32_t> bucket_numbers_;
   std::vector<PendingBucket> buckets_;
@@ -89,6 +110,7 @@ class Writer {
   RowStateBuffer found_;
   std::string scratch_;
   ChunkWriter chunk_writer_;
+  std::unique_ptr<Sent> sent_;
 };
 
 }  // namespace sakia

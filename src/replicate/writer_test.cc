@@ -40,6 +40,20 @@ class WriterTest : public StoreTest {
 
 SAKIA_TEST_ON_EVERY_STORE(WriterTest);
 
+TEST_P(WriterTest, ABatchBuildsOnOneThatIsStillOnItsWay) {
+  Writer writer(store_, Must(store_.AcquireLease(stream_, 10s)), {});
+  const ResumePoint later{{"later"}};
+  ASSERT_OK(Touch(writer, 1));
+  ASSERT_OK(writer.FlushAside({.stream = {.id = stream_, .resume = later}}, std::launch::deferred));
+  ASSERT_OK(Touch(writer, 1));
+  EXPECT_THAT(AllOps(store_, kBucket), ::testing::IsEmpty());
+  EXPECT_NE(writer.durable(), later);
+  ASSERT_OK(writer.Poll());
+  EXPECT_EQ(writer.durable(), later);
+  ASSERT_OK(Flush(writer));
+  EXPECT_EQ(Must(Read()->Heads({&kBucket, 1})).at(0).live_rows(), 1U);
+}
+
 TEST_P(WriterTest, AJobThatLostItsLeaseWritesNothing) {
   Writer paused(store_, Must(store_.AcquireLease(stream_, 10s)), {});
   ASSERT_OK(Touch(paused, 1));

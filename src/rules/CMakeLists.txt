@@ -4,8 +4,8 @@ sakia_library(rules
     branches.cc bucket_queries.cc chain.cc compiler.cc dialect.cc document.cc expression.cc flat_query.cc flatten.cc
     lexer.cc parser.cc plan.cc program.cc program_builder.cc reporter.cc request_values.cc schema_check.cc
     # Evaluating.
-    functions.cc geometry_functions.cc interpreter.cc json_functions.cc json_tree.cc operators.cc relation.cc
-    resolver.cc row_evaluator.cc time_functions.cc unicode.cc values.cc workspace.cc
+    functions.cc geometry_functions.cc interpreter.cc join.cc json_functions.cc json_tree.cc operators.cc
+    resolver.cc row_evaluator.cc time_functions.cc tuples.cc unicode.cc values.cc walk.cc workspace.cc
   PUBLIC sakia_base
   PRIVATE ICU::uc)
 

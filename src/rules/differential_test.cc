@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "base/json_writer.h"
+#include "base/testing.h"
 #include "rules/testing.h"
 
 namespace sakia::rules {
@@ -352,6 +353,103 @@ void CompareWithSqlite(Sample (Generator::*make_sample)(), unsigned seeds) {
   // Otherwise the samples prove little.
   EXPECT_GT(with_rows, seeds * kUsers / 12);
   EXPECT_GT(with_nothing, seeds * kUsers / 12);
+}
+
+using BucketMap = std::map<std::pair<DefinitionIndex, std::string>, std::pair<int, std::vector<Reason>>>;
+
+void Merge(const Resolution& resolution, BucketMap& buckets) {
+  if (resolution.whole) buckets.clear();
+  for (const auto& [definition, key, priority, reasons] : resolution.buckets) {
+    buckets[{definition, key}] = {priority, reasons};
+    if (reasons.empty()) buckets.erase({definition, key});
+  }
+}
+
+// Keeps one request resolved as it is moved from one state of the data to another.
+class Follower final : public LookupReader {
+ public:
+  Follower(const Plan& plan, Request request) : plan_(plan), request_(std::move(request)) {}
+
+  // False if it had to resolve afresh.
+  bool MoveTo(Sandbox& data) {
+    data_ = &data;
+    std::vector<EntryChange> changes;
+    for (auto& [place, held] : read_) {
+      const Entries now = EntriesOf(place.first, place.second);
+      Entries gone;
+      Entries come;
+      std::ranges::set_difference(held, now, std::inserter(gone, gone.end()));
+      std::ranges::set_difference(now, held, std::inserter(come, come.end()));
+      for (const std::string& entry : gone) changes.push_back({place.first, place.second, entry, ""});
+      for (const std::string& entry : come) changes.push_back({place.first, place.second, "", entry});
+      held = now;
+    }
+    if (const auto update = resolver_ ? resolver_->Update(changes) : Error(Code::kLimit, "none");
+        update.ok()) {
+      Merge(*update, buckets);
+      return true;
+    }
+    read_.clear();
+    Merge(Must(resolver_.emplace(plan_, request_, limits_, *this).Start()), buckets);
+    return false;
+  }
+
+  Status Read(DefinitionIndex index, std::span<const std::string> lookups, const Visit& visit) override {
+    for (const std::string& key : lookups)
+      EXPECT_TRUE(read_.try_emplace({index, key}, EntriesOf(index, key)).second);
+    return data_->Read(index, lookups, visit);
+  }
+
+  BucketMap buckets;
+
+ private:
+  using Entries = std::multiset<std::string>;
+
+  Entries EntriesOf(DefinitionIndex index, const std::string& key) const {
+    Entries entries;
+    Must(data_->Read(index, {&key, 1}, [&](size_t, std::string_view entry) {
+      entries.emplace(entry);
+      return Status();
+    }));
+    return entries;
+  }
+
+  const Plan& plan_;
+  const Request request_;
+  const Limits limits_;
+  Sandbox* data_ = nullptr;
+  std::map<std::pair<DefinitionIndex, std::string>, Entries> read_;
+  std::optional<Resolver> resolver_;
+};
+
+TEST(DifferentialTest, FollowingChangesEqualsResolvingAfresh) {
+  constexpr unsigned kSeeds = 400;
+  unsigned followed = 0;  // Changes to the buckets.
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    Generator generator(seed + (kSeeds * GTEST_FLAG_GET(random_seed)));
+    const std::string config = generator.Edition3Sample().config;
+    const auto plan = CompilePlan(config, "public", "config");
+    if (!plan.ok()) continue;
+    const Request request = RequestWith(generator.Row(0));
+    Follower follower(**plan, request);
+    std::vector<std::string> rows(size_t{kTables} * kRowsPerTable);
+    std::minstd_rand random(seed + 1);
+    for (int round = 0; round < 25; ++round) {
+      for (size_t count = 1 + (random() % 8); count > 0; --count) {
+        const int slot = static_cast<int>(random() % rows.size());
+        rows[slot] =
+            random() % 4 == 0 ? "" : fmt::format("t{} {}\n", slot % kTables, generator.Row(slot / kTables));
+      }
+      Sandbox data(config);
+      ASSERT_OK(data.Insert(fmt::format("{}", fmt::join(rows, ""))));
+      BucketMap expected;
+      Merge(Must(data.Resolve(request)), expected);
+      const bool differs = expected != follower.buckets;
+      followed += follower.MoveTo(data) && differs ? 1 : 0;
+      ASSERT_TRUE(follower.buckets == expected) << "seed " << seed << ", round " << round << "\n" << config;
+    }
+  }
+  EXPECT_GT(followed, kSeeds);
 }
 
 TEST(DifferentialTest, Edition3) { CompareWithSqlite(&Generator::Edition3Sample, 600); }

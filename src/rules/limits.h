@@ -27,6 +27,7 @@ constexpr size_t kMaxScratchBytes = size_t{512} << 20;
 // step is about one row of a join.
 constexpr size_t kWorkPerResult = 40;
 constexpr size_t kLeastRequestWork = 8'000'000;
+constexpr size_t kLeastUpdateWork = 1'000;  // Before following changes gives way to resolving afresh.
 constexpr size_t kWorkPerWalk = 20;
 constexpr size_t kWorkPerLookup = 10;
 constexpr size_t kBytesPerWork = 32;

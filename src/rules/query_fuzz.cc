@@ -12,9 +12,11 @@ namespace {
 // Every lookup finds what the one row put in its index.
 class Entries final : public LookupReader {
  public:
-  Result<std::vector<std::span<const std::string>>> Read(DefinitionIndex index,
-                                                         std::span<const std::string> lookups) override {
-    return std::vector<std::span<const std::string>>(lookups.size(), by_index[index]);
+  Status Read(DefinitionIndex index, std::span<const std::string> lookups, const Visit& visit) override {
+    for (size_t i = 0; i < lookups.size(); ++i) {
+      for (const std::string& entry : by_index[index]) SAKIA_TRY(visit(i, entry));
+    }
+    return {};
   }
 
   std::map<DefinitionIndex, std::vector<std::string>> by_index;
@@ -42,7 +44,7 @@ void Run(const std::string& config) {
     }
   }
   const std::string values = R"({"a":1,"b":"x","list":[1,"2",[3]],"parameters":{"a":1}})";
-  std::ignore = Resolve(*plan, {"ann", values, values, true, {{"s", values}}}, {100, 100}, entries);
+  std::ignore = Resolver(*plan, {"ann", values, values, true, {{"s", values}}}, {100, 100}, entries).Start();
 }
 
 }  // namespace

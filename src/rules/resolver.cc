@@ -1,17 +1,15 @@
-// Each route of each subscription is a walk. A walk holds what it knows as relations over separate variables,
-// which are multiplied only when a lookup or the final keys need them together. All walks take each hop at
-// the same time, so that an index is read once for the lot.
+// Each route of each subscription is a walk. All walks take each hop at the same time, so that an index is
+// read once for the lot. A client has a bucket while some walk has its key.
 #include "rules/resolver.h"
 
 #include <algorithm>
-#include <cstring>
-#include <functional>
 #include <map>
+#include <set>
 
 #include "base/bytes.h"
 #include "rules/interpreter.h"
-#include "rules/relation.h"
 #include "rules/values.h"
+#include "rules/walk.h"
 
 namespace sakia::rules {
 namespace {
@@ -24,27 +22,16 @@ struct Subscriber {
   std::string_view parameters;
 };
 
-struct Walk {
+struct Claim {
   const Subscriber* subscriber;
   const Route* route;
-  std::vector<Relation> known;
-  size_t step = 0;
-  bool empty = false;
-
-  // While a lookup is pending: the rows that give its keys, and for each distinct key, its values and lookup.
-  Relation inputs;
-  Relation keys;
-  std::vector<Id> lookups;
+  std::unique_ptr<Walk> walk;  // Null once it can never change.
 };
 
-// What has been read of one index.
-struct IndexReads {
+struct Index {
   size_t width = 0;  // Values in a result.
-  Dictionary lookups;
-  std::vector<std::string> unread;     // The keys of the last lookups,
-  std::vector<size_t> askers;          // and the stream that first asked for each.
-  Dictionary results;                  // Each is the id of a lookup, then values.
-  std::vector<Id> first_result = {0};  // By lookup, with one more at the end.
+  Lookups known;
+  Dictionary<char> read;  // The keys of its first lookups, as text.
 };
 
 struct StreamCost {
@@ -53,35 +40,37 @@ struct StreamCost {
   size_t work = 0;
 };
 
-class Resolver {
+}  // namespace
+
+class Resolver::Impl {
  public:
-  Resolver(const Program& program, const Request& request, const Limits& limits, LookupReader& reader)
-      : program_(program),
-        request_(request),
-        limits_(limits),
-        reader_(reader),
-        interpreter_(program.options) {
+  Impl(const Program& program, const Request& request, const Limits& limits, LookupReader& reader)
+      : program_(program), request_(request), limits_(limits), reader_(reader) {
     // Capped first, so that a limit of SIZE_MAX does not wrap.
     const auto capped = [](size_t limit) { return std::min<size_t>(limit, UINT32_MAX / 100); };
-    max_work_ = std::max(kLeastRequestWork,
-                         kWorkPerResult * (capped(limits.max_buckets) + capped(limits.max_lookup_results)));
+    budget_.most = std::max(
+        kLeastRequestWork, kWorkPerResult * (capped(limits.max_buckets) + capped(limits.max_lookup_results)));
   }
 
-  Result<Resolution> Run() && {
+  Result<Resolution> Start() {
     Subscribe();
-    interpreter_.SetRequest(RequestPart::kUserId, request_.user_id);
-    interpreter_.SetRequest(RequestPart::kClaims, request_.claims);
-    interpreter_.SetRequest(RequestPart::kConnection, request_.parameters);
-    for (const Subscriber& subscriber : subscribers_) SAKIA_TRY(StartWalks(subscriber));
+    Interpreter interpreter(program_.options);
+    interpreter.SetRequest(RequestPart::kUserId, request_.user_id);
+    interpreter.SetRequest(RequestPart::kClaims, request_.claims);
+    interpreter.SetRequest(RequestPart::kConnection, request_.parameters);
+    for (const Subscriber& subscriber : subscribers_) SAKIA_TRY(StartWalks(subscriber, interpreter));
+    SAKIA_TRY(Settle());
+    // So what updates leave behind is bounded, and starting again costs no more than they have.
+    budget_.most = std::min(budget_.most, (2 * budget_.spent) + kLeastUpdateWork);
+    return Resolution{streams_, TakeChangedBuckets(), true};
+  }
 
-    const auto pending = [](const Walk& walk) { return !walk.empty && walk.step < walk.route->steps.size(); };
-    while (std::ranges::any_of(walks_, pending)) {
-      for (Walk& walk : walks_) SAKIA_TRY(pending(walk) ? Ask(walk) : Status());
-      for (auto& [index, reads] : indexes_) SAKIA_TRY(Read(index, reads));
-      for (Walk& walk : walks_) SAKIA_TRY(pending(walk) ? Advance(walk) : Status());
-    }
-    for (Walk& walk : walks_) SAKIA_TRY(walk.empty ? Status() : AddBuckets(walk));
-    return std::move(resolution_);
+  Result<Resolution> Update(std::span<const EntryChange> changes) {
+    // Additions go first, so that a result which only moves between rows disturbs nothing.
+    for (const EntryChange& change : changes) SAKIA_TRY(Apply(change, change.after, 1));
+    for (const EntryChange& change : changes) SAKIA_TRY(Apply(change, change.before, -1));
+    SAKIA_TRY(Settle());
+    return Resolution{.buckets = TakeChangedBuckets()};
   }
 
  private:
@@ -99,8 +88,8 @@ class Resolver {
     }
     for (const Subscriber& subscriber : subscribers_) places[subscriber.stream];
     for (auto& [stream, place] : places) {
-      place = resolution_.streams.size();
-      resolution_.streams.push_back({stream});
+      place = streams_.size();
+      streams_.push_back({stream});
     }
     for (Subscriber& subscriber : subscribers_) {
       subscriber.stream = places[subscriber.stream];
@@ -109,18 +98,18 @@ class Resolver {
     costs_.resize(places.size());
   }
 
-  Status StartWalks(const Subscriber& subscriber) {
-    interpreter_.SetRequest(RequestPart::kSubscription, subscriber.parameters);
-    ResolvedStream& stream = resolution_.streams[subscriber.stream];
+  Status StartWalks(const Subscriber& subscriber, Interpreter& interpreter) {
+    interpreter.SetRequest(RequestPart::kSubscription, subscriber.parameters);
+    ResolvedStream& stream = streams_[subscriber.stream];
     const size_t errors_before = stream.errors.size();
-    Workspace& workspace = interpreter_.workspace();
+    Workspace& workspace = interpreter.workspace();
     for (const Route& route : program_.routes[stream.stream]) {
-      Walk walk{&subscriber, &route};
-      SAKIA_TRY(Start(walk));
-      SAKIA_TRY(Spend(walk, kWorkPerWalk + workspace.TakeElementCount()));
+      std::unique_ptr<Walk> walk = interpreter.Passes(route.filters) ? Build(route, interpreter) : nullptr;
+      budget_.Spend(kWorkPerWalk + workspace.TakeElementCount());
+      SAKIA_TRY(Charge(subscriber));
       const char* error = workspace.TakeError();
       if (error == nullptr) {
-        if (!walk.empty) walks_.push_back(std::move(walk));
+        if (walk) SAKIA_TRY(Begin({&subscriber, &route, std::move(walk)}));
       } else if (std::string_view(error) == Interpreter::kTooManyElements) {
         return Error(Code::kLimit, "stream \"{}\": {}; send smaller arrays",
                      program_.streams[stream.stream].name, error);
@@ -133,247 +122,198 @@ class Resolver {
     return {};
   }
 
-  // Does all that needs only the request.
-  Status Start(Walk& walk) {
-    const Route& route = *walk.route;
-    walk.empty = !interpreter_.Passes(route.filters);
-    if (walk.empty) return {};
+  std::unique_ptr<Walk> Build(const Route& route, Interpreter& interpreter) {
+    auto walk = std::make_unique<Walk>(route, budget_, claims_.size());
     for (const Route::Binding& binding : route.bindings) {
-      Relation relation{{binding.variable}};
-      SAKIA_TRY(AppendValues(walk, {&binding.value, 1}, relation));
-      SAKIA_TRY(Learn(walk, std::move(relation), nullptr));
+      Lookups& given = walk->NewConstant();
+      AddGiven(interpreter, {&binding.value, 1}, given);
+      walk->Add(given, {.values = {&binding.variable, 1}});
     }
-    for (; walk.step < route.steps.size() && !route.steps[walk.step].scan.table; ++walk.step) {
-      const Step& step = route.steps[walk.step];
-      Relation relation{step.values};
-      Status status;
-      interpreter_.Run(step.scan, [&] {
-        if (status.ok()) status = AppendValues(walk, step.scan.values, relation);
-      });
-      SAKIA_TRY(status);
-      if (interpreter_.workspace().failed()) break;
-      SAKIA_TRY(Learn(walk, MergeRepeatedVariables(Distinct(std::move(relation))), &step));
+    for (const Step& step : route.steps) {
+      if (interpreter.workspace().failed()) return nullptr;
+      Lookups& lookups = step.scan.table ? indexes_[step.index].known : walk->NewConstant();
+      if (step.scan.table) {
+        indexes_[step.index].width = step.values.size();
+      } else {
+        interpreter.Run(step.scan, [&] { AddGiven(interpreter, step.scan.values, lookups); });
+      }
+      walk->Add(lookups, {step.keys, step.values, &step.needed});
     }
-    return {};
+    walk->Finish();
+    return walk;
   }
 
-  // Adds a row, unless one of its values matches nothing.
-  Status AppendValues(const Walk& walk, std::span<const Expr> expressions, Relation& relation) {
-    tuple_.clear();
-    size_t bytes = 0;
+  // Adds a result, unless one of its values matches nothing.
+  void AddGiven(Interpreter& interpreter, std::span<const Expr> expressions, Lookups& given) {
+    tuple_.assign(1, 0);
     for (const Expr& expression : expressions) {
       text_.clear();
-      if (AppendKeyPart(text_, interpreter_.Evaluate(*expression)))
-        tuple_.push_back(values_.Add(text_).first);
-      bytes += text_.size();
+      if (budget_.exhausted()) return;
+      if (AppendKeyPart(text_, interpreter.Evaluate(*expression))) tuple_.push_back(values_.Add(text_).first);
+      budget_.Spend(text_.size() / kBytesPerWork);
     }
-    if (tuple_.size() == expressions.size()) relation.Append(tuple_);
-    return Spend(walk, bytes / kBytesPerWork);
+    if (tuple_.size() > expressions.size()) given.Add(tuple_, 1);
   }
 
-  // Joins `relation` with all that shares a variable with it. After a `step`, forgets what is no longer
-  // needed.
-  Status Learn(Walk& walk, Relation relation, const Step* step) {
-    const std::vector<Variable> variables = relation.variables;
-    SAKIA_ASSIGN(relation, Take(walk, variables, std::move(relation)));
-    if (step != nullptr) relation = Project(std::move(relation), step->needed);
-    walk.empty = walk.empty || relation.rows == 0;
-    if (!relation.variables.empty()) walk.known.push_back(std::move(relation));
+  Status Begin(Claim claim) {
+    const std::vector<Step>& steps = claim.route->steps;
+    claims_.push_back(std::move(claim));
+    SAKIA_TRY(Settle(claims_.size() - 1));
+    if (steps.empty() || !steps.back().scan.table) claims_.back().walk.reset();
     return {};
   }
 
-  static bool HasAny(const Relation& relation, std::span<const Variable> variables) {
-    return std::ranges::any_of(variables, [&](Variable variable) { return relation.Has(variable); });
+  Status Settle() {
+    while (true) {
+      for (const size_t claim : std::exchange(unsettled_, {})) SAKIA_TRY(Settle(claim));
+      for (auto& [id, index] : indexes_) SAKIA_TRY(ReadNewLookups(id, index));
+      if (unsettled_.empty()) return {};
+    }
   }
 
-  // Removes from the walk the relations that have any of `variables`, and returns their join with `joined`.
-  Result<Relation> Take(Walk& walk, std::span<const Variable> variables, Relation joined = {.rows = 1}) {
-    for (auto relation = walk.known.begin(); relation != walk.known.end();) {
-      if (!HasAny(*relation, variables)) {
-        ++relation;
-        continue;
+  Status Settle(size_t number) {
+    const Claim& claim = claims_[number];
+    StreamCost& cost = costs_[claim.subscriber->stream];
+    const size_t excess = claim.walk->Settle(limits_.max_buckets);
+    cost.buckets += excess;
+    if (excess == 0) {
+      claim.walk->TakeChanges([&](Tuple key, bool present) {
+        SetClaim(number, key, present);
+        return bucket_count_ <= limits_.max_buckets && !budget_.exhausted();
+      });
+    }
+    if (excess == 0 && bucket_count_ <= limits_.max_buckets) return Charge(*claim.subscriber);
+    return TooMany(fmt::format("Too many buckets: over the limit of {}", limits_.max_buckets),
+                   &StreamCost::buckets);
+  }
+
+  void SetClaim(size_t claim, Tuple key, bool present) {
+    tuple_.assign(1, claims_[claim].route->definition);
+    tuple_.insert(tuple_.end(), key.begin(), key.end());
+    const auto [bucket, is_new] = buckets_.Add(tuple_);
+    if (is_new) claimants_.emplace_back();
+    budget_.Spend(1 + (is_new ? TextSize(key) / kBytesPerWork : 0));
+
+    std::vector<Id>& claimants = claimants_[bucket];
+    const auto place = std::ranges::lower_bound(claimants, claim);
+    if (present == (place != claimants.end() && *place == claim)) return;
+    if (present) {
+      costs_[claims_[claim].subscriber->stream].buckets += claimants.empty() ? 1 : 0;
+      bucket_count_ += claimants.empty() ? 1 : 0;
+      claimants.insert(place, claim);
+    } else {
+      claimants.erase(place);
+      bucket_count_ -= claimants.empty() ? 1 : 0;
+    }
+    changed_buckets_.push_back(bucket);
+  }
+
+  std::vector<ResolvedBucket> TakeChangedBuckets() {
+    std::vector<Id> changed = std::exchange(changed_buckets_, {});
+    std::ranges::sort(changed);
+    changed.erase(std::ranges::unique(changed).begin(), changed.end());
+    std::vector<ResolvedBucket> buckets;
+    buckets.reserve(changed.size());
+    for (const Id id : changed) {
+      ResolvedBucket& bucket =
+          buckets.emplace_back(ResolvedBucket{buckets_[id].front(), KeyOf(buckets_[id].subspan(1))});
+      for (const Id claim : claimants_[id]) {
+        const Subscriber& subscriber = *claims_[claim].subscriber;
+        const int priority = subscriber.priority.value_or(claims_[claim].route->priority);
+        bucket.priority = bucket.reasons.empty() ? priority : std::min(bucket.priority, priority);
+        if (bucket.reasons.empty() || bucket.reasons.back() != subscriber.reason)
+          bucket.reasons.push_back(subscriber.reason);
       }
-      SAKIA_ASSIGN(joined, Combine(walk, joined, std::move(*relation)));
-      relation = walk.known.erase(relation);
     }
-    return joined;
+    return buckets;
   }
 
-  Result<Relation> Combine(const Walk& walk, const Relation& a, Relation b) {
-    if (a.variables.empty() && a.rows == 1) return b;
-    std::optional<Relation> joined = Join(a, b, max_work_ - work_);
-    SAKIA_TRY(Spend(walk, joined ? joined->rows : max_work_ + 1));
-    return *std::move(joined);
+  size_t TextSize(Tuple key) const {
+    size_t size = 2 + key.size();
+    for (const Id value : key) size += values_[value].size();
+    return size;
   }
 
-  // The rows in the product of the relations that have any of `variables`, or about SIZE_MAX.
-  static size_t ProductSize(const Walk& walk, std::span<const Variable> variables, size_t size = 1) {
-    for (const Relation& relation : walk.known) {
-      if (HasAny(relation, variables) && __builtin_mul_overflow(size, relation.rows, &size))
-        return SIZE_MAX / 2;
+  std::string KeyOf(Tuple key) const {
+    std::string text;
+    text.reserve(TextSize(key));
+    for (const Id value : key)
+      text.append(1, text.empty() ? '[' : ',').append(values_[value].data(), values_[value].size());
+    text += text.empty() ? "[]" : "]";
+    return text;
+  }
+
+  const Subscriber& FirstToAsk(const Index& index, Id lookup) const {
+    return *claims_[index.known.lookups[lookup].askers.front().first->owner()].subscriber;
+  }
+
+  Status ReadNewLookups(DefinitionIndex id, Index& index) {
+    const Id first = index.read.size();
+    std::vector<std::string> keys;
+    for (Id lookup = first; lookup < index.known.keys.size(); ++lookup) {
+      index.read.Add(keys.emplace_back(KeyOf(index.known.keys[lookup])));
+      budget_.Spend(keys.back().size() / kBytesPerWork);
+      SAKIA_TRY(Charge(FirstToAsk(index, lookup)));
     }
-    return std::min(size, SIZE_MAX / 2);
-  }
-
-  std::string KeyOf(Tuple values) const {
-    size_t size = 2 + values.size();
-    for (const Id value : values) size += values_[value].size();
-    std::string key;
-    key.reserve(size);
-    for (const Id value : values) key.append(1, key.empty() ? '[' : ',').append(values_[value]);
-    key += key.empty() ? "[]" : "]";
-    return key;
-  }
-
-  // Notes the lookups of the walk's next step.
-  Status Ask(Walk& walk) {
-    const Step& step = walk.route->steps[walk.step];
-    IndexReads& reads = indexes_[step.index];
-    reads.width = step.values.size();
-    SAKIA_ASSIGN(walk.inputs, Take(walk, step.keys));
-    Relation keys{step.keys};
-    Picker key_of(walk.inputs, step.keys);
-    for (size_t row = 0; row < walk.inputs.rows; ++row) keys.Append(key_of(row));
-    walk.keys = Distinct(std::move(keys));
-
-    walk.lookups.clear();
-    for (size_t row = 0; row < walk.keys.rows; ++row) {
-      const auto [lookup, is_new] = reads.lookups.Add(BytesOf(walk.keys.row(row)));
-      walk.lookups.push_back(lookup);
-      if (is_new) {
-        reads.unread.push_back(KeyOf(walk.keys.row(row)));
-        reads.askers.push_back(walk.subscriber->stream);
+    if (keys.empty()) return {};
+    SAKIA_TRY(reader_.Read(id, keys, [&](size_t lookup, std::string_view entry) {
+      return AddEntry(index, first + lookup, entry, 1, [](Id) {});
+    }));
+    for (Id lookup = first; lookup < index.read.size(); ++lookup) {
+      for (const auto& [join, row] : index.known.lookups[lookup].askers) {
+        join->OnRead(row);
+        unsettled_.insert(join->owner());
+        SAKIA_TRY(Charge(*claims_[join->owner()].subscriber));
       }
-      SAKIA_TRY(Spend(walk, is_new ? kWorkPerLookup + (reads.unread.back().size() / kBytesPerWork) : 1));
     }
     return {};
   }
 
-  Status Read(DefinitionIndex index, IndexReads& reads) {
-    if (reads.unread.empty()) return {};
-    SAKIA_ASSIGN(const auto answers, reader_.Read(index, reads.unread));
-    SAKIA_CHECK(answers.size() == reads.unread.size());
-    for (size_t i = 0; i < answers.size(); ++i) {
-      for (const std::string& entry : answers[i])
-        SAKIA_TRY(AddResults(entry, reads, costs_[reads.askers[i]]));
-      reads.first_result.push_back(static_cast<Id>(reads.results.size()));
-    }
-    reads.unread.clear();
-    reads.askers.clear();
-    return {};
+  Status Apply(const EntryChange& change, std::string_view entry, int weight) {
+    if (entry.empty()) return {};
+    Index& index = indexes_.at(change.index);
+    const std::optional<Id> lookup = index.read.Find(change.lookup);
+    SAKIA_CHECK(lookup.has_value());
+    SAKIA_TRY(AddEntry(index, *lookup, entry, weight, [&](Id result) {
+      budget_.Spend(1 + (entry.size() / kBytesPerWork));
+      for (const auto& [join, row] : index.known.lookups[*lookup].askers) {
+        join->OnResult(row, result, weight);
+        unsettled_.insert(join->owner());
+      }
+    }));
+    return Charge(FirstToAsk(index, *lookup));
   }
 
-  // Decodes an entry, as RowEvaluator wrote it, of the first lookup that has no results yet.
-  Status AddResults(std::string_view entry, IndexReads& reads, StreamCost& cost) {
+  // Decodes an entry as RowEvaluator wrote it, and calls `crossed` for each result that enters or leaves.
+  Status AddEntry(Index& index, Id lookup, std::string_view entry, int weight, const auto& crossed) {
     ByteReader in(entry);
     uint64_t count = in.Varint();
     if (count == 0 || count > entry.size()) in.Fail();
-    for (; count > 0 && in.ok(); --count) {
-      tuple_.assign(1, static_cast<Id>(reads.first_result.size() - 1));
-      for (size_t i = 0; i < reads.width; ++i) tuple_.push_back(values_.Add(in.Sized()).first);
-      if (!reads.results.Add(BytesOf(tuple_)).second) continue;
-      ++cost.results;
-      if (++results_ > limits_.max_lookup_results) {
+    for (; count > 0 && in.ok() && !budget_.exhausted(); --count) {
+      tuple_.assign(1, lookup);
+      for (size_t i = 0; i < index.width; ++i) tuple_.push_back(values_.Add(in.Sized()).first);
+      const std::optional<Id> result = index.known.Add(tuple_, weight);
+      if (!result) continue;
+      crossed(*result);
+      costs_[FirstToAsk(index, lookup).stream].results += weight;
+      if ((result_count_ += weight) > limits_.max_lookup_results) {
         return TooMany(
             fmt::format("Too many lookup results: over the limit of {}", limits_.max_lookup_results),
             &StreamCost::results);
       }
     }
-    return in.ok() && in.empty() ? Status() : Error(Code::kCorrupt, "a parameter index entry is damaged");
+    if (budget_.exhausted() || (in.ok() && in.empty())) return {};
+    return Error(Code::kCorrupt, "a parameter index entry is damaged");
   }
 
-  // Joins the walk with the results of its lookups.
-  Status Advance(Walk& walk) {
-    const Step& step = walk.route->steps[walk.step++];
-    const IndexReads& reads = indexes_[step.index];
-    size_t results = 0;
-    for (const Id lookup : walk.lookups)
-      results += reads.first_result[lookup + 1] - reads.first_result[lookup];
-
-    // Many subscriptions may each check one value against a long list. That must not cost the list each time.
-    const bool only_checks = std::ranges::all_of(step.values, [&](Variable variable) {
-      return walk.inputs.Has(variable) ||
-             std::ranges::any_of(walk.known, [&](const Relation& known) { return known.Has(variable); });
-    });
-    if (only_checks && ProductSize(walk, step.values, walk.inputs.rows) < results)
-      return Check(walk, step, reads);
-
-    SAKIA_TRY(Spend(walk, results));
-    Relation found{step.keys};
-    found.variables.insert(found.variables.end(), step.values.begin(), step.values.end());
-    found.cells.reserve(results * found.variables.size());
-    for (size_t row = 0; row < walk.lookups.size(); ++row) {
-      for (Id result = reads.first_result[walk.lookups[row]];
-           result < reads.first_result[walk.lookups[row] + 1]; ++result) {
-        found.Append(walk.keys.row(row));
-        for (size_t i = 1; i <= reads.width; ++i) {
-          std::memcpy(&found.cells.emplace_back(), &reads.results[result][i * sizeof(Id)], sizeof(Id));
-        }
-      }
-    }
-    // Inputs that hold nothing but the keys add nothing to the results.
-    const auto is_key = [&](Variable variable) { return walk.keys.Has(variable); };
-    if (!std::ranges::all_of(walk.inputs.variables, is_key)) walk.known.push_back(std::move(walk.inputs));
-    return Learn(walk, MergeRepeatedVariables(std::move(found)), &step);
-  }
-
-  // Advance, for a step whose values the walk already has: keeps the rows that are among the results.
-  Status Check(Walk& walk, const Step& step, const IndexReads& reads) {
-    SAKIA_ASSIGN(const Relation candidates, Take(walk, step.values, std::move(walk.inputs)));
-    Relation confirmed{candidates.variables};
-    Picker key_of(candidates, step.keys);
-    Picker values_of(candidates, step.values);
-    for (size_t row = 0; row < candidates.rows; ++row) {
-      tuple_.assign(1, *reads.lookups.Find(BytesOf(key_of(row))));
-      std::ranges::copy(values_of(row), std::back_inserter(tuple_));
-      if (reads.results.Find(BytesOf(tuple_))) confirmed.Append(candidates.row(row));
-    }
-    return Learn(walk, std::move(confirmed), &step);
-  }
-
-  Status AddBuckets(Walk& walk) {
-    const Route& route = *walk.route;
-    const Subscriber& subscriber = *walk.subscriber;
-    const int priority = subscriber.priority.value_or(route.priority);
-    StreamCost& cost = costs_[subscriber.stream];
-    const auto too_many = [&] {
-      return TooMany(fmt::format("Too many buckets: over the limit of {}", limits_.max_buckets),
-                     &StreamCost::buckets);
-    };
-    // Only the keys' variables are left, so each row of the product is a bucket.
-    if (const size_t count = ProductSize(walk, route.keys); count > limits_.max_buckets) {
-      cost.buckets += count;
-      return too_many();
-    }
-    SAKIA_ASSIGN(const Relation rows, Take(walk, route.keys));
-    SAKIA_TRY(Spend(walk, rows.rows));
-    Picker key_of(rows, route.keys);
-    for (size_t row = 0; row < rows.rows; ++row) {
-      const Tuple key = key_of(row);
-      tuple_.assign(1, route.definition);
-      tuple_.insert(tuple_.end(), key.begin(), key.end());
-      const auto [place, is_new] = buckets_.Add(BytesOf(tuple_));
-      if (is_new) {
-        ++cost.buckets;
-        if (place >= limits_.max_buckets) return too_many();
-        resolution_.buckets.push_back({route.definition, KeyOf(key), priority});
-        SAKIA_TRY(Spend(walk, resolution_.buckets.back().key.size() / kBytesPerWork));
-      }
-      ResolvedBucket& bucket = resolution_.buckets[place];
-      bucket.priority = std::min(bucket.priority, priority);
-      if (bucket.reasons.empty() || bucket.reasons.back() != subscriber.reason)
-        bucket.reasons.push_back(subscriber.reason);
-    }
-    return {};
-  }
-
-  // Bounds the time and memory of what the two stated limits do not count, such as lookups that find nothing.
-  Status Spend(const Walk& walk, size_t work) {
-    costs_[walk.subscriber->stream].work += work;
-    work_ += work;
-    if (work_ <= max_work_) return {};
+  // Puts the work since the last call down to `subscriber`. The budget bounds what the two stated limits do
+  // not count, such as lookups that find nothing.
+  Status Charge(const Subscriber& subscriber) {
+    costs_[subscriber.stream].work += budget_.spent - charged_;
+    charged_ = budget_.spent;
+    if (!budget_.exhausted()) return {};
     return TooMany(
-        fmt::format("Too many combinations of parameters and lookup results: over {} steps", max_work_),
+        fmt::format("Too many combinations of parameters and lookup results: over {} steps", budget_.most),
         &StreamCost::work);
   }
 
@@ -382,7 +322,7 @@ class Resolver {
     std::vector<std::pair<size_t, std::string_view>> costly;
     for (size_t i = 0; i < costs_.size(); ++i) {
       if (costs_[i].*measure > 0)
-        costly.emplace_back(costs_[i].*measure, program_.streams[resolution_.streams[i].stream].name);
+        costly.emplace_back(costs_[i].*measure, program_.streams[streams_[i].stream].name);
     }
     std::ranges::sort(costly, std::greater<>());
     for (size_t i = 0; i < std::min(costly.size(), kListed); ++i) {
@@ -396,30 +336,36 @@ class Resolver {
   const Request& request_;
   const Limits& limits_;
   LookupReader& reader_;
-  Interpreter interpreter_;
 
+  std::vector<ResolvedStream> streams_;
   std::vector<Subscriber> subscribers_;
-  std::vector<Walk> walks_;
-  Dictionary values_;  // Spelled as in a key.
-  std::map<DefinitionIndex, IndexReads> indexes_;
-  Dictionary buckets_;  // A definition, then values. Numbered as in the resolution.
-  Resolution resolution_;
+  Dictionary<char> values_;  // Spelled as in a key.
+  std::map<DefinitionIndex, Index> indexes_;
+  std::vector<Claim> claims_;  // In the order of their reasons.
+  std::set<size_t> unsettled_;
 
-  std::vector<StreamCost> costs_;  // As Resolution::streams.
-  size_t results_ = 0;
-  size_t work_ = 0;
-  size_t max_work_ = 0;
+  Dictionary<Id> buckets_;                  // A definition, then values.
+  std::vector<std::vector<Id>> claimants_;  // By bucket, ascending.
+  std::vector<Id> changed_buckets_;
+
+  Budget budget_;
+  size_t charged_ = 0;
+  std::vector<StreamCost> costs_;  // As `streams_`.
+  size_t bucket_count_ = 0;
+  size_t result_count_ = 0;
 
   // Kept for their memory.
   std::vector<Id> tuple_;
   std::string text_;
 };
 
-}  // namespace
+Resolver::Resolver(const Plan& plan, const Request& request, const Limits& limits, LookupReader& reader)
+    : impl_(std::make_unique<Impl>(plan.program(), request, limits, reader)) {}
 
-Result<Resolution> Resolve(const Plan& plan, const Request& request, const Limits& limits,
-                           LookupReader& reader) {
-  return Resolver(plan.program(), request, limits, reader).Run();
-}
+Resolver::~Resolver() = default;
+
+Result<Resolution> Resolver::Start() { return impl_->Start(); }
+
+Result<Resolution> Resolver::Update(std::span<const EntryChange> changes) { return impl_->Update(changes); }
 
 }  // namespace sakia::rules

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,12 +39,13 @@ struct Limits {
 // Reads parameter indexes as of one checkpoint.
 class LookupReader {
  public:
+  // Takes a place in `lookups`, and the RowOutput::data of a source row under that lookup.
+  using Visit = std::function<Status(size_t lookup, std::string_view entry)>;
+
   virtual ~LookupReader() = default;
 
-  // For each of `lookups` (a RowOutput::key), the RowOutput::data of the source rows now under it, in any
-  // order. The spans stay valid until Resolve returns.
-  virtual Result<std::vector<std::span<const std::string>>> Read(DefinitionIndex index,
-                                                                 std::span<const std::string> lookups) = 0;
+  // Visits the source rows now under each of `lookups` (a RowOutput::key), in any order.
+  virtual Status Read(DefinitionIndex index, std::span<const std::string> lookups, const Visit& visit) = 0;
 };
 
 // Why a client has a bucket.
@@ -57,7 +60,7 @@ struct ResolvedBucket {
   DefinitionIndex definition = 0;
   std::string key;              // As RowOutput::key.
   int priority = 3;             // The most urgent of its reasons.
-  std::vector<Reason> reasons;  // Ascending and distinct.
+  std::vector<Reason> reasons;  // Ascending and distinct. None if the client has lost the bucket.
 };
 
 struct SubscriptionError {
@@ -73,15 +76,39 @@ struct ResolvedStream {
 struct Resolution {
   std::vector<ResolvedStream> streams;  // The default and subscribed ones, in config order.
   std::vector<ResolvedBucket> buckets;  // Each once.
+  // If not, it has no streams, and only the buckets that may differ from the last resolution's.
+  bool whole = false;
 };
 
-// Reads each distinct lookup at most once, with one call per hop of a chain. The result depends on nothing
-// but the request and those reads, so it stands until one of them changes.
-//
-// A request value that fails to evaluate empties its branch and is listed in `errors`.
-// kLimit: found before the memory is spent; the message names the costly streams. Errors of `reader` pass
-// through.
-Result<Resolution> Resolve(const Plan& plan, const Request& request, const Limits& limits,
-                           LookupReader& reader);
+// A source row's entry under a lookup has changed. Empty means none.
+struct EntryChange {
+  DefinitionIndex index = 0;
+  std::string_view lookup;
+  std::string before;
+  std::string after;
+};
+
+// Resolves one request, and follows the lookups that it read at the cost of what changes. It reads each
+// distinct lookup at most once, with one call per hop of a chain. After an error it is finished.
+class Resolver {
+ public:
+  // The arguments must outlive it.
+  Resolver(const Plan& plan, const Request& request, const Limits& limits, LookupReader& reader);
+  ~Resolver();
+
+  // Call once. A request value that fails to evaluate empties its branch and is listed in `errors`.
+  // kLimit: found before the memory is spent; the message names the costly streams. Errors of the reader pass
+  // through.
+  Result<Resolution> Start();
+
+  // `changes` are all that have come to the lookups that were read, and the reader is past them.
+  // Nothing is freed, so in time this gives kLimit: start another, which finds whether a limit is truly
+  // passed.
+  Result<Resolution> Update(std::span<const EntryChange> changes);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
 
 }  // namespace sakia::rules

@@ -93,16 +93,16 @@ Status Sandbox::InsertRow(const TableName& table, std::string_view json) {
   return status;
 }
 
-Result<std::vector<std::span<const std::string>>> Sandbox::Read(DefinitionIndex index,
-                                                                std::span<const std::string> lookups) {
+Status Sandbox::Read(DefinitionIndex index, std::span<const std::string> lookups, const Visit& visit) {
   lookups_ += lookups.size();
-  std::vector<std::span<const std::string>> answers;
-  for (const std::string& lookup : lookups) answers.emplace_back(entries_[{index, lookup}]);
-  return answers;
+  for (size_t i = 0; i < lookups.size(); ++i) {
+    for (const std::string& entry : entries_[{index, lookups[i]}]) SAKIA_TRY(visit(i, entry));
+  }
+  return {};
 }
 
 Result<Resolution> Sandbox::Resolve(const Request& request, const Limits& limits) {
-  return rules::Resolve(*plan_, request, limits, *this);
+  return Resolver(*plan_, request, limits, *this).Start();
 }
 
 std::set<std::pair<std::string, std::string>> Sandbox::Rows(const Request& request) {

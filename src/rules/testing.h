@@ -42,13 +42,12 @@ class Sandbox final : public LookupReader {
 
   // How many lookups have been read.
   size_t lookups() const { return lookups_; }
+  Status Read(DefinitionIndex index, std::span<const std::string> lookups, const Visit& visit) override;
 
  private:
   using Place = std::pair<DefinitionIndex, std::string>;
 
   Status InsertRow(const TableName& table, std::string_view json);
-  Result<std::vector<std::span<const std::string>>> Read(DefinitionIndex index,
-                                                         std::span<const std::string> lookups) override;
 
   std::shared_ptr<const Plan> plan_;
   std::map<Place, std::vector<std::pair<std::string, std::string>>> buckets_;

@@ -12,7 +12,7 @@
 #include "replicate/deploy.h"
 #include "replicate/job.h"
 #include "replicate/lease.h"
-#include "rules/relation.h"
+#include "rules/tuples.h"
 #include "simulation/model.h"
 #include "sync/hub.h"
 #include "testing/faulty_store.h"
@@ -170,7 +170,7 @@ class Simulation {
     SAKIA_TRY(job.log->Read(batch, SIZE_MAX, 0s));
     job.inbox.PushLog(batch, 0s, {});
     SAKIA_TRY(job.applier->Step());
-    return job.log->Confirm(job.applier->stored().resume.position);
+    return job.log->Confirm(job.applier->durable());
   }
 
   void Poll(ApiProcess& api) {
@@ -277,8 +277,8 @@ class Simulation {
 uint64_t RandomNumber() { return Dice()(); }
 
 void Simulate(uint64_t seed, Outcome& outcome) {
-  rules::Dictionary().Add(
-      "");  // It draws a number once for the whole process, which must not come from this seed.
+  // It draws a number once for the whole process, which must not come from this seed.
+  rules::Tally().Add({}, 1);
   Dice().seed(seed);
   Simulation(seed, outcome).Run();
 }

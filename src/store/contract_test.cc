@@ -56,9 +56,7 @@ class StoreContract : public StoreTest {
     return ops;
   }
 
-  std::vector<std::string> Lookup(uint64_t through) {
-    return Must(Read()->Lookups({&kLookup, 1}, OpId{through}, SIZE_MAX)).at(0);
-  }
+  std::vector<std::string> Lookup(uint64_t through) { return ValuesUnder(store_, kLookup, OpId{through}); }
 
   bool Edit(const BucketEdit& edit) { return Must(store_.EditBuckets({&edit, 1})).at(0); }
 
@@ -238,7 +236,14 @@ TEST_P(StoreContract, ALookupGivesEachRowsNewestEntry) {
   EXPECT_THAT(Lookup(2), UnorderedElementsAre("old", "other"));
   EXPECT_THAT(Lookup(4), UnorderedElementsAre("new", "other"));
   EXPECT_THAT(Lookup(5), ElementsAre("new"));
-  EXPECT_EQ(Read()->Lookups({&kLookup, 1}, OpId{4}, 1).status().code(), Code::kLimit);
+  EXPECT_EQ(Read()->Lookups(std::array{LookupQuery{kLookup}}, OpId{4}, 1).status().code(), Code::kLimit);
+
+  const LookupId other = LookupId::Of(kIndex, "y");
+  const std::array<LookupQuery, 4> queries = {{{kLookup, kRow2}, {other, kRow1}, {other, kRow2}, {other}}};
+  const auto only = [](const Digest& row, const char* values) { return ElementsAre(LookupRow{row, values}); };
+  EXPECT_THAT(
+      Must(Read()->Lookups(queries, OpId{4}, 3)),
+      ElementsAre(only(kRow2, "other"), only(kRow1, "elsewhere"), IsEmpty(), only(kRow1, "elsewhere")));
 
   const PartitionId partition = Must(Read()->Partitions(stream_)).at(0);
   const auto entries = Must(Read()->ScanParameters(stream_, partition, OpId{1}, OpId{4}, 2));

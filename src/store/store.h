@@ -39,6 +39,27 @@ struct BucketChange {
   OpId last_op{};
 };
 
+// All the source rows under a lookup, or one.
+struct LookupQuery {
+  LookupId lookup;
+  std::optional<Digest> row;
+
+  Digest first_row() const { return row.value_or(Digest()); }
+  Digest last_row() const { return row.value_or(Digest{UINT64_MAX, UINT64_MAX}); }
+
+  friend auto operator<=>(const LookupQuery&, const LookupQuery&) = default;
+  friend size_t hash_value(const LookupQuery& query) {
+    return hash_value(query.lookup) ^ query.first_row().low;
+  }
+};
+
+struct LookupRow {
+  Digest row;
+  std::string values;
+
+  friend bool operator==(const LookupRow&, const LookupRow&) = default;
+};
+
 struct ParameterChange {
   ParameterId id;
   bool tombstone = false;
@@ -107,10 +128,10 @@ class Snapshot {
   // Up to `limit` queued buckets after `after`, ascending.
   virtual Result<std::vector<QueuedBucket>> Queue(const QueuedBucket& after, size_t limit) = 0;
 
-  // For each lookup, the values of each source row's newest entry through `through`, less tombstones.
+  // For each query, each source row's newest entry through `through`, less tombstones, in order of row.
   // kLimit past `limit` of them in all.
-  virtual Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups,
-                                                                OpId through, size_t limit) = 0;
+  virtual Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries,
+                                                              OpId through, size_t limit) = 0;
   virtual Result<std::vector<PartitionId>> Partitions(StreamId stream) = 0;
   // Up to `limit` entries with ids in (after, through], ascending.
   virtual Result<std::vector<ParameterChange>> ScanParameters(StreamId stream, PartitionId partition,

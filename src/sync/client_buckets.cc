@@ -14,6 +14,8 @@ constexpr size_t kMaxBuckets = 64;
 constexpr size_t kMaxStoredBytes = size_t{192} << 10;
 // A Download stops once its lines come to this.
 constexpr size_t kMaxLineBytes = size_t{256} << 10;
+// Of the lines that are encoded ahead, for several clients.
+constexpr size_t kMaxSharedBytes = size_t{2} << 20;
 
 }  // namespace
 
@@ -28,21 +30,22 @@ ClientBuckets::~ClientBuckets() {
 }
 
 Result<ClientBuckets::Difference> ClientBuckets::Update(ViewReader& reader, const Changes& changes,
-                                                        std::vector<rules::ResolvedBucket>* resolved) {
+                                                        rules::Resolution& resolution) {
   const std::vector<DefinitionRecord>& definitions = reader.view().config()->definitions;
-  std::vector<BucketId> ids;  // Of `resolved`.
+  std::vector<BucketId> ids;  // Of the resolution's buckets.
   std::vector<BucketId> outdated;
-  if (resolved != nullptr) {
-    for (const rules::ResolvedBucket& bucket : *resolved) {
-      const BucketId& id = ids.emplace_back(BucketId::Of(definitions[bucket.definition].id, bucket.key));
-      if (changes.all_buckets || changes.buckets.contains(id) || !buckets_.contains(id))
-        outdated.push_back(id);
-    }
-  } else if (changes.all_buckets) {
-    for (const auto& [id, bucket] : buckets_) outdated.push_back(id);
+  for (const rules::ResolvedBucket& bucket : resolution.buckets) {
+    const BucketId& id = ids.emplace_back(BucketId::Of(definitions[bucket.definition].id, bucket.key));
+    if (!bucket.reasons.empty() && !buckets_.contains(id)) outdated.push_back(id);
+  }
+  const std::vector<BucketId> lost = Lost(resolution, ids);
+  const auto stays = [&](const BucketId& id) {
+    return buckets_.contains(id) && !std::ranges::binary_search(lost, id);
+  };
+  if (changes.all_buckets) {
+    std::ranges::copy_if(std::views::keys(buckets_), std::back_inserter(outdated), stays);
   } else {
-    std::ranges::copy_if(changes.buckets, std::back_inserter(outdated),
-                         [&](const BucketId& id) { return buckets_.contains(id); });
+    std::ranges::copy_if(changes.buckets, std::back_inserter(outdated), stays);
   }
   SAKIA_ASSIGN(const std::vector<BucketSummary> summaries, Summaries(reader, outdated));
   read_ahead_.clear();  // It was checked against the old view only.
@@ -50,7 +53,8 @@ Result<ClientBuckets::Difference> ClientBuckets::Update(ViewReader& reader, cons
   Difference difference;
   std::vector<BucketId> updated;
   for (size_t i = 0; i < ids.size(); ++i) {
-    rules::ResolvedBucket& wanted = (*resolved)[i];
+    rules::ResolvedBucket& wanted = resolution.buckets[i];
+    if (wanted.reasons.empty()) continue;
     const auto [entry, is_new] = buckets_.try_emplace(ids[i]);
     ListedBucket& listed = entry->second.listed;
     if (is_new) {
@@ -65,7 +69,12 @@ Result<ClientBuckets::Difference> ClientBuckets::Update(ViewReader& reader, cons
     listed.reasons = std::move(wanted.reasons);
     updated.push_back(ids[i]);
   }
-  if (resolved != nullptr) RemoveAllBut(std::move(ids), difference);
+  for (const BucketId& id : lost) {
+    ListedBucket listed = std::move(buckets_.extract(id).mapped().listed);
+    difference.removed.push_back(std::move(listed.name));
+    unfinished_.erase({listed.priority, id});
+    subscription_.Unwatch({&id, 1});
+  }
   held_.clear();
 
   for (size_t i = 0; i < outdated.size(); ++i) {
@@ -105,17 +114,19 @@ Result<std::vector<BucketSummary>> ClientBuckets::Summaries(ViewReader& reader,
   return summaries;
 }
 
-void ClientBuckets::RemoveAllBut(std::vector<BucketId> kept, Difference& difference) {
-  if (kept.size() == buckets_.size()) return;
-  std::ranges::sort(kept);
-  std::erase_if(buckets_, [&](const auto& entry) {
-    const auto& [id, bucket] = entry;
-    if (std::ranges::binary_search(kept, id)) return false;
-    difference.removed.push_back(bucket.listed.name);
-    unfinished_.erase({bucket.listed.priority, id});
-    subscription_.Unwatch({&id, 1});
-    return true;
-  });
+std::vector<BucketId> ClientBuckets::Lost(const rules::Resolution& resolution,
+                                          std::vector<BucketId> ids) const {
+  std::vector<BucketId> lost;
+  if (resolution.whole) {
+    std::ranges::sort(ids);
+    std::ranges::set_difference(std::views::keys(buckets_), ids, std::back_inserter(lost));
+    return lost;
+  }
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (resolution.buckets[i].reasons.empty() && buckets_.contains(ids[i])) lost.push_back(ids[i]);
+  }
+  std::ranges::sort(lost);
+  return lost;
 }
 
 std::vector<const ListedBucket*> ClientBuckets::All() const {
@@ -173,14 +184,40 @@ Status ClientBuckets::ReadAhead(const View& view) {
 }
 
 Result<std::optional<DataLine>> ClientBuckets::NextLine(const View& view, const BucketId& id,
-                                                        const Bucket& bucket) {
+                                                        Bucket& bucket) {
   const DataRequest request = RequestFor(id, bucket);
-  if (std::optional<DataLine> cached = hub_.lines().Find(request)) return cached;
+  if (std::optional<DataLine> cached = hub_.lines().Find(request)) {
+    bucket.in_company = true;
+    return cached;
+  }
   const std::span<const Chunk> chunks = ChunksAtHand(view, id, bucket);
   if (chunks.empty()) return std::nullopt;
   SAKIA_ASSIGN(DataLine data, EncodeData(bucket.listed.name, request, chunks));
   hub_.lines().Add(request, data);
   return data;
+}
+
+Result<DataLine> ClientBuckets::ReadLine(const View& view, const BucketId& id, Bucket& bucket) {
+  SAKIA_TRY(ReadAhead(view));
+  SAKIA_ASSIGN(std::optional<DataLine> data, NextLine(view, id, bucket));
+  if (!data) return Error(Code::kCorrupt, "a bucket lacks the ops that its head counts");
+  return *std::move(data);
+}
+
+Result<DataLine> ClientBuckets::ReadLinesForAll(const View& view, const BucketId& id, Bucket bucket) {
+  const DataRequest request = RequestFor(id, bucket);
+  return hub_.lines().InTurn(request, [&]() -> Result<DataLine> {
+    if (std::optional<DataLine> cached = hub_.lines().Find(request)) return *std::move(cached);
+    SAKIA_ASSIGN(const DataLine first, ReadLine(view, id, bucket));
+    size_t bytes = 0;
+    for (std::optional<DataLine> data = first;
+         data && data->next_after < request.range.through && bytes < kMaxSharedBytes;) {
+      bytes += data->line->size();
+      bucket.after = data->next_after;
+      SAKIA_ASSIGN(data, NextLine(view, id, bucket));
+    }
+    return first;
+  });
 }
 
 Result<size_t> ClientBuckets::Download(const View& view, std::vector<Line>& lines) {
@@ -193,9 +230,8 @@ Result<size_t> ClientBuckets::Download(const View& view, std::vector<Line>& line
       SAKIA_ASSIGN(std::optional<DataLine> data, NextLine(view, id, bucket));
       if (!data) {
         if (bytes > 0) break;  // What is ready goes out before we wait for the store.
-        SAKIA_TRY(ReadAhead(view));
-        SAKIA_ASSIGN(data, NextLine(view, id, bucket));
-        if (!data) return Error(Code::kCorrupt, "a bucket lacks the ops that its head counts");
+        SAKIA_ASSIGN(data,
+                     bucket.in_company ? ReadLinesForAll(view, id, bucket) : ReadLine(view, id, bucket));
       }
       bucket.after = data->next_after;
       ops += data->ops;
@@ -204,6 +240,7 @@ Result<size_t> ClientBuckets::Download(const View& view, std::vector<Line>& line
     }
     if (bucket.after < bucket.listed.summary.last_op) continue;
     bucket.live = true;
+    bucket.in_company = false;
     read_ahead_.erase(id);
     unfinished_.erase(unfinished_.begin());
   }

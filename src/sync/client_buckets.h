@@ -25,10 +25,9 @@ class ClientBuckets {
                 Encoding encoding);
   ~ClientBuckets();
 
-  // Moves to the reader's view, given what has changed and, if that may differ too, the set of buckets.
-  // Changes nothing if it fails.
-  Result<Difference> Update(ViewReader& reader, const Changes& changes,
-                            std::vector<rules::ResolvedBucket>* resolved);
+  // Moves to the reader's view, given what has changed and which buckets the client gets there. Changes
+  // nothing if it fails.
+  Result<Difference> Update(ViewReader& reader, const Changes& changes, rules::Resolution& resolution);
 
   std::vector<const ListedBucket*> All() const;
   // Before the first Update: whether the client holds buckets, and none of them is of this config.
@@ -45,17 +44,22 @@ class ClientBuckets {
     ListedBucket listed;
     OpId after{};
     OpId fold_removes_through{};
-    bool live = false;  // The client has had all of it once, and now follows its changes.
+    bool live = false;        // The client has had all of it once, and now follows its changes.
+    bool in_company = false;  // Another client has been at the same place in it.
   };
 
-  void RemoveAllBut(std::vector<BucketId> kept, Difference& difference);
+  // Those that it has, and that `resolution`, whose buckets are `ids`, takes away. Ascending.
+  std::vector<BucketId> Lost(const rules::Resolution& resolution, std::vector<BucketId> ids) const;
   Result<std::vector<BucketSummary>> Summaries(ViewReader& reader, std::vector<BucketId>& buckets) const;
   DataRequest RequestFor(const BucketId& id, const Bucket& bucket) const;
   // Those that the bucket goes on with, if they are in memory.
   std::span<const Chunk> ChunksAtHand(const View& view, const BucketId& id, const Bucket& bucket) const;
   Status ReadAhead(const View& view);
   // The bucket's next line, or nothing if that needs the store.
-  Result<std::optional<DataLine>> NextLine(const View& view, const BucketId& id, const Bucket& bucket);
+  Result<std::optional<DataLine>> NextLine(const View& view, const BucketId& id, Bucket& bucket);
+  Result<DataLine> ReadLine(const View& view, const BucketId& id, Bucket& bucket);
+  // The same, once for all the clients that are there, and with the lines that follow.
+  Result<DataLine> ReadLinesForAll(const View& view, const BucketId& id, Bucket bucket);
 
   Hub& hub_;
   Hub::Subscription& subscription_;

@@ -40,6 +40,12 @@ void Changes::Add(Changes&& more) {
   write_checkpoint = write_checkpoint || more.write_checkpoint;
 }
 
+void Changes::Add(const LookupQuery& lookup) {
+  constexpr size_t kMostLookups = 10'000;
+  all_lookups = all_lookups || lookups.size() >= kMostLookups;
+  if (!all_lookups) lookups.insert(lookup);
+}
+
 Status Hub::Refresh(PreciseTime source_time) {
   const uint64_t too_early = refreshes_begun_;
   const std::scoped_lock refreshing(refresh_mutex_);
@@ -81,7 +87,8 @@ bool Hub::FollowDirectly(const Commit& commit, PreciseTime source_time) {
 
   Changes changes;
   for (const Commit::Append& append : commit.buckets) changes.buckets.insert(append.bucket);
-  for (const ParameterEntry& entry : commit.parameters) changes.lookups.insert(entry.id.lookup);
+  for (const ParameterEntry& entry : commit.parameters)
+    changes.lookups.insert({entry.id.lookup, entry.id.row});
   Publish(std::make_shared<View>(view_->config(), to, source_time, TailsOf(commit)), changes);
   return true;
 }
@@ -111,7 +118,7 @@ Result<Changes> Hub::ReadChanges(Snapshot& snapshot, StreamId stream, OpId from,
   for (size_t i = 0; i < partitions.size() && !changes.all_lookups; ++i) {
     SAKIA_ASSIGN(const auto entries, snapshot.ScanParameters(stream, partitions[i], from, to, lookup_limit));
     changes.all_lookups = entries.size() == lookup_limit;
-    for (const ParameterChange& entry : entries) changes.lookups.insert(entry.id.lookup);
+    for (const ParameterChange& entry : entries) changes.lookups.insert({entry.id.lookup, entry.id.row});
   }
   return changes;
 }
@@ -121,14 +128,15 @@ void Hub::Publish(std::shared_ptr<const View> view, const Changes& changes) {
   view_ = std::move(view);
   if (changes.all_buckets || changes.all_lookups) {
     for (const auto& [client, subscription] : clients_) {
-      subscription->Note().Add({.all_buckets = changes.all_buckets, .all_lookups = changes.all_lookups});
+      subscription->Note().Add(
+          Changes{.all_buckets = changes.all_buckets, .all_lookups = changes.all_lookups});
     }
   }
   for (const BucketId& bucket : changes.buckets) {
     ForEachWatcher(buckets_, bucket, [&](Subscription& watcher) { watcher.Note().buckets.insert(bucket); });
   }
-  for (const LookupId& lookup : changes.lookups) {
-    ForEachWatcher(lookups_, lookup, [&](Subscription& watcher) { watcher.Note().lookups.insert(lookup); });
+  for (const LookupQuery& changed : changes.lookups) {
+    ForEachWatcher(lookups_, changed.lookup, [&](Subscription& watcher) { watcher.Note().Add(changed); });
   }
   auto awaited = awaited_positions_.begin();
   for (; awaited != awaited_positions_.end() && awaited->first <= view_->checkpoint().position; ++awaited) {
@@ -206,7 +214,7 @@ void Hub::Subscription::Watch(std::span<const LookupId> lookups, const View& as_
   for (const LookupId& lookup : lookups) {
     const std::scoped_lock lock(hub_.mutex_);
     hub_.lookups_.emplace(lookup, this);
-    if (hub_.view_->checkpoint().op != as_of.checkpoint().op) Note().lookups.insert(lookup);
+    if (hub_.view_->checkpoint().op != as_of.checkpoint().op) Note().Add(LookupQuery{lookup});
   }
 }
 

@@ -20,7 +20,7 @@ namespace sakia {
 // What may differ between one view and a later one.
 struct Changes {
   boost::unordered_flat_set<BucketId> buckets;
-  boost::unordered_flat_set<LookupId> lookups;
+  boost::unordered_flat_set<LookupQuery> lookups;
   bool all_buckets = false;
   bool all_lookups = false;
   bool write_checkpoint = false;
@@ -29,6 +29,8 @@ struct Changes {
     return !buckets.empty() || !lookups.empty() || all_buckets || all_lookups || write_checkpoint;
   }
   void Add(Changes&& more);
+  // Past a limit, all lookups count as changed instead.
+  void Add(const LookupQuery& lookup);
 };
 
 // One for each process. It has no thread: it works on whichever one tells it of a change. Safe to share.
@@ -83,8 +85,8 @@ class Hub final : public StoreListener {
   Index<Position> awaited_positions_;
 };
 
-// One session's interests, and the changes to them that it has not taken yet. Those are sets, so a session
-// that falls behind holds no more than it watches.
+// One session's interests, and the changes to them that it has not taken yet. Those are sets, so what a
+// session holds is bounded however far it falls behind.
 class Hub::Subscription {
  public:
   // `wake` is called, with the hub locked, when there comes to be something to take.

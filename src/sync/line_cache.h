@@ -3,8 +3,10 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "sync/data_line.h"
 
@@ -32,6 +34,19 @@ class LineCache {
     newer_bytes_ = 0;
   }
 
+  // Runs `work` once no other thread is doing so for this request.
+  auto InTurn(const DataRequest& request, const auto& work) {
+    std::unique_lock lock(mutex_);
+    turn_ended_.wait(lock, [&] { return std::ranges::count(turns_, request) == 0; });
+    turns_.push_back(request);
+    lock.unlock();
+    auto result = work();
+    lock.lock();
+    std::erase(turns_, request);
+    turn_ended_.notify_all();
+    return result;
+  }
+
  private:
   using Lines = boost::unordered_flat_map<DataRequest, DataLine>;
 
@@ -41,6 +56,8 @@ class LineCache {
   Lines newer_;
   Lines older_;
   size_t newer_bytes_ = 0;
+  std::vector<DataRequest> turns_;
+  std::condition_variable turn_ended_;
 };
 
 }  // namespace sakia

@@ -2,7 +2,7 @@
 
 #include "base/metrics.h"
 #include "sync/client_buckets.h"
-#include "sync/lookup_cache.h"
+#include "sync/client_lookups.h"
 
 namespace sakia {
 namespace {
@@ -22,7 +22,7 @@ class Session::Impl {
         encoding_(request.encoding),
         may_be_newcomer_(!request.client_id.empty()),
         subscription_(hub, client_, std::move(wake)),
-        lookups_(subscription_),
+        lookups_(subscription_, request_, hub.limits()),
         buckets_(hub, subscription_, std::move(request.buckets), request.encoding) {}
 
   Result<Step> Next(std::vector<Line>& lines) {
@@ -90,17 +90,18 @@ class Session::Impl {
       }
     }
 
-    std::optional<rules::Resolution> resolution;
-    if (changes_.all_lookups || !changes_.lookups.empty()) {
-      SAKIA_ASSIGN(resolution, lookups_.Resolve(reader, changes_, request_, hub_.limits()));
+    SAKIA_ASSIGN(rules::Resolution resolution, lookups_.Resolve(reader, changes_));
+    const Result<ClientBuckets::Difference> updated = buckets_.Update(reader, changes_, resolution);
+    if (!updated.ok()) {
+      lookups_.Forget();  // Its next resolution would build on this one.
+      return updated.status();
     }
-    SAKIA_ASSIGN(const auto difference,
-                 buckets_.Update(reader, changes_, resolution ? &resolution->buckets : nullptr));
+    const ClientBuckets::Difference& difference = *updated;
     changes_ = {};
 
     // A diff cannot describe streams, so a deploy takes a whole checkpoint. The client keeps what it has.
     if (std::exchange(config_, view_->config()) != view_->config()) {
-      lines.push_back(CheckpointLine(encoding_, header, buckets_.All(), *config_->plan, resolution->streams));
+      lines.push_back(CheckpointLine(encoding_, header, buckets_.All(), *config_->plan, resolution.streams));
     } else if (!difference.updated.empty() || !difference.removed.empty() ||
                header.write_checkpoint != announced_->write_checkpoint) {
       lines.push_back(DiffLine(encoding_, header, difference.updated, difference.removed));
@@ -120,13 +121,13 @@ class Session::Impl {
   const Encoding encoding_;
   bool may_be_newcomer_;
   Hub::Subscription subscription_;
-  LookupCache lookups_;
+  ClientLookups lookups_;
   ClientBuckets buckets_;
 
   std::shared_ptr<const ServedConfig> config_;  // Of the last checkpoint announced.
   std::shared_ptr<const View> view_;
   // Between the last view that was applied in full, and `view_`.
-  Changes changes_{.all_lookups = true, .write_checkpoint = true};
+  Changes changes_{.write_checkpoint = true};
   bool overtaken_ = false;
 
   std::optional<CheckpointHeader> announced_;

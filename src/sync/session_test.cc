@@ -78,6 +78,27 @@ TEST_P(SessionTest, ACommitWakesOnlyThoseItAffectsAndIsReadOnce) {
   EXPECT_EQ(counted.records_read(), reads);
 }
 
+TEST_P(SessionTest, AGrantOrARevocationCostsItsOwnRow) {
+  for (int i = 0; i < 500; ++i) history_.Put("members", fmt::format("m{}", i), fmt::format("p{}", i), "u0");
+  history_.Put("tasks", "new", "granted", "text");
+  history_.Put("tasks", "old", "p7", "text");
+  history_.Commit();
+  FaultyStore counted(store_);
+  Hub hub(counted, {"public"});
+  TestClient client = MakeClient("u0");
+  client.Connect(hub);
+  client.Sync();
+
+  const uint64_t reads = counted.records_read();
+  history_.Put("members", "m500", "granted", "u0");
+  history_.Delete("members", "m7");
+  const OpId changed = history_.Commit();
+  ASSERT_OK(hub.Refresh());
+  client.Sync();
+  EXPECT_EQ(client.checkpoint(), changed);
+  EXPECT_LT(counted.records_read() - reads, 30U);
+}
+
 TEST_P(SessionTest, AFirstCheckpointIsTheStoresLatestEvenIfTheHubMissedIt) {
   Hub deaf(store_, {"public"});
   history_.Commit();

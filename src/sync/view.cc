@@ -97,12 +97,12 @@ Result<std::vector<BucketSummary>> ViewReader::ReadSummaries(std::span<const Buc
   return summaries;
 }
 
-Result<std::vector<std::vector<std::string>>> ViewReader::Lookups(std::span<const LookupId> lookups,
-                                                                  size_t limit) {
+Result<std::vector<std::vector<LookupRow>>> ViewReader::Lookups(std::span<const LookupQuery> queries,
+                                                                size_t limit) {
   SAKIA_TRY(Open());
   SAKIA_ASSIGN(const std::optional<StreamUpkeep> upkeep, snapshot_->Upkeep(view_.config()->stream));
   if (!upkeep || upkeep->checkpoint_changes_invalid_before > view_.checkpoint().op) return Overtaken();
-  return snapshot_->Lookups(lookups, view_.checkpoint().op, limit);
+  return snapshot_->Lookups(queries, view_.checkpoint().op, limit);
 }
 
 Result<std::vector<std::vector<Chunk>>> ViewReader::Chunks(std::span<const ChunkRange> ranges,

@@ -93,7 +93,7 @@ class ViewReader {
 
   // Each costs two records and at most one chunk.
   Result<std::vector<BucketSummary>> Summaries(std::span<const BucketId> buckets);
-  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, size_t limit);
+  Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries, size_t limit);
   // As Snapshot::Chunks. Each range ends at its bucket's last op in the view.
   Result<std::vector<std::vector<Chunk>>> Chunks(std::span<const ChunkRange> ranges, size_t max_bytes);
   // The latest, which may be ahead of the view.

@@ -46,9 +46,9 @@ class CountingSnapshot final : public Snapshot {
   Result<std::vector<QueuedBucket>> Queue(const QueuedBucket& after, size_t limit) override {
     return Counted(inner_->Queue(after, limit));
   }
-  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, OpId through,
-                                                        size_t limit) override {
-    return Counted(inner_->Lookups(lookups, through, limit));
+  Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries, OpId through,
+                                                      size_t limit) override {
+    return Counted(inner_->Lookups(queries, through, limit));
   }
   Result<std::vector<PartitionId>> Partitions(StreamId stream) override {
     return Counted(inner_->Partitions(stream));

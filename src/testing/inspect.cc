@@ -54,6 +54,15 @@ std::vector<OwnedOp> AllOps(Store& store, const BucketId& bucket) {
   return ops;
 }
 
+std::vector<std::string> ValuesUnder(Store& store, const LookupId& lookup, OpId through) {
+  const auto rows =
+      Must(Must(store.Read())->Lookups(std::array{LookupQuery{lookup}}, through, SIZE_MAX)).at(0);
+  EXPECT_TRUE(std::ranges::is_sorted(rows, {}, &LookupRow::row));
+  std::vector<std::string> values(rows.size());
+  std::ranges::transform(rows, values.begin(), &LookupRow::values);
+  return values;
+}
+
 std::vector<ParameterChange> AllParameters(Store& store, StreamId stream) {
   const auto snapshot = Must(store.Read());
   std::vector<ParameterChange> entries;

@@ -35,6 +35,7 @@ std::vector<BucketId> AllBuckets(Store& store, StreamId stream);
 std::vector<Chunk> AllChunks(Store& store, const BucketId& bucket);
 // Checks each chunk's totals, and the head's, against the ops.
 std::vector<OwnedOp> AllOps(Store& store, const BucketId& bucket);
+std::vector<std::string> ValuesUnder(Store& store, const LookupId& lookup, OpId through);
 // In op id order.
 std::vector<ParameterChange> AllParameters(Store& store, StreamId stream);
 

@@ -159,20 +159,21 @@ class MemorySnapshot final : public Snapshot {
     return First(std::move(queue), limit, std::identity());
   }
 
-  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, OpId through,
-                                                        size_t limit) override {
-    std::vector<std::vector<std::string>> results;
+  Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries, OpId through,
+                                                      size_t limit) override {
+    std::vector<std::vector<LookupRow>> results;
     size_t found = 0;
-    for (const LookupId& lookup : lookups) {
+    for (const auto& [lookup, only] : queries) {
       std::map<Digest, std::string> newest;
       for (const auto& [id, parameter] : state_->parameters) {
-        if (id.lookup == lookup && id.op <= through) newest[id.row] = parameter.values;
+        if (id.lookup == lookup && id.row == only.value_or(id.row) && id.op <= through)
+          newest[id.row] = parameter.values;
       }
-      std::vector<std::string>& values = results.emplace_back();
-      for (const auto& [row, value] : newest) {
-        if (!value.empty()) values.push_back(value);
+      std::vector<LookupRow>& rows = results.emplace_back();
+      for (const auto& [row, values] : newest) {
+        if (!values.empty()) rows.push_back({row, values});
       }
-      found += values.size();
+      found += rows.size();
     }
     if (found > limit) return Error(Code::kLimit, "too many lookup results");
     return results;

@@ -10,29 +10,25 @@
 namespace sakia::mongodb {
 namespace {
 
-using Kind = Writes::Kind;
-
 // An insert or a plain update costs far less than an upsert, but a second command costs more than it saves on
 // a few documents.
 class Saves {
  public:
-  Saves(const char* collection, size_t count)
-      : inserts_(Kind::kInsert, collection), updates_(Kind::kUpdate, collection), many_(count > kFew) {}
+  Saves(Session& session, const char* collection, size_t count)
+      : inserts_(session, Verb::kInsert, collection),
+        updates_(session, Verb::kUpdate, collection),
+        many_(count > kFew) {}
 
   template <typename Id, typename... Fields>
-  void Add(bool is_new, const Id& id, const Fields&... fields) {
-    if (!is_new) {
-      updates_.Add(Update(Document("_id", id), Document(fields...)));
-    } else if (many_) {
-      inserts_.Add(Document("_id", id, fields...));
-    } else {
-      updates_.Add(Replace(id, Document(fields...)));
-    }
+  Status Add(bool is_new, const Id& id, const Fields&... fields) {
+    if (!is_new) return updates_.Add(Update(Document("_id", id), Document(fields...)));
+    return many_ ? inserts_.Add(Document("_id", id, fields...))
+                 : updates_.Add(Replace(id, Document(fields...)));
   }
 
-  void MoveTo(std::vector<Writes>& out) {
-    out.push_back(std::move(inserts_));
-    out.push_back(std::move(updates_));
+  Status Send() {
+    SAKIA_TRY(inserts_.Send());
+    return updates_.Send();
   }
 
  private:
@@ -43,98 +39,116 @@ class Saves {
   bool many_;
 };
 
-void AddChunks(const BucketId& bucket, std::span<const Chunk> chunks, Writes& out) {
+Status AddChunks(const BucketId& bucket, std::span<const Chunk> chunks, Writes& out) {
   for (const Chunk& chunk : chunks)
-    out.Add(Document("_id", ChunkKey(bucket, chunk.hollow, chunk.last_op), "b", chunk.bytes));
+    SAKIA_TRY(out.Add(Document("_id", ChunkKey(bucket, chunk.hollow, chunk.last_op), "b", chunk.bytes)));
+  return {};
 }
 
-void AddRecords(const Commit& commit, std::vector<Writes>& out) {
-  const auto replace = [&](const auto& record) {
-    return Replace(Joined(commit.stream.id, record.id), Document("record", EncodeRecord(record)));
-  };
-  out.emplace_back(Kind::kUpdate, kConfigs);
-  for (const ConfigRecord& config : commit.configs) out.back().Add(replace(config));
-  out.emplace_back(Kind::kUpdate, kTables);
-  for (const TableRecord& table : commit.tables) out.back().Add(replace(table));
-  out.emplace_back(Kind::kDelete, kTables);
+Status WriteRecords(Session& session, const char* collection, StreamId stream, const auto& records) {
+  Writes writes(session, Verb::kUpdate, collection);
+  for (const auto& record : records)
+    SAKIA_TRY(writes.Add(Replace(Joined(stream, record.id), Document("record", EncodeRecord(record)))));
+  return writes.Send();
+}
+
+Status DropTables(Session& session, const Commit& commit) {
+  Writes deletes(session, Verb::kDelete, kTables);
   for (const TableId table : commit.dropped_tables)
-    out.back().Add(Delete(Document("_id", Joined(commit.stream.id, table))));
+    SAKIA_TRY(deletes.Add(Delete(Document("_id", Joined(commit.stream.id, table)))));
+  return deletes.Send();
 }
 
-void AddRows(const Commit& commit, std::vector<Writes>& out) {
-  Saves saves(kRows, commit.rows.size());
-  Writes deletes(Kind::kDelete, kRows);
+Status WriteRows(Session& session, const Commit& commit) {
+  Saves saves(session, kRows, commit.rows.size());
+  Writes deletes(session, Verb::kDelete, kRows);
   for (const Commit::RowWrite* row : SortedRows(commit)) {
     const std::string key = RowKey(commit.stream.id, row->id);
-    if (row->state.empty()) {
-      deletes.Add(Delete(Document("_id", Text{key})));
-    } else {
-      saves.Add(row->is_new, Text{key}, "s", row->state);
-    }
+    SAKIA_TRY(row->state.empty() ? deletes.Add(Delete(Document("_id", Text{key})))
+                                 : saves.Add(row->is_new, Text{key}, "s", row->state));
   }
-  saves.MoveTo(out);
-  out.push_back(std::move(deletes));
+  SAKIA_TRY(saves.Send());
+  return deletes.Send();
 }
 
-void AddAppends(const Commit& commit, std::vector<Writes>& out) {
-  Saves heads(kHeads, commit.buckets.size());
-  Writes chunks(Kind::kInsert, kChunks);
+Status WriteAppends(Session& session, const Commit& commit) {
+  Saves heads(session, kHeads, commit.buckets.size());
+  Writes chunks(session, Verb::kInsert, kChunks);
   for (const Commit::Append* append : Sorted(std::span(commit.buckets), &Commit::Append::bucket)) {
-    heads.Add(append->chunks.front().after == kNoOp, append->bucket, "stream", commit.stream.id, "last_op",
-              append->head.last_op, "record", EncodeRecord(append->head));
-    AddChunks(append->bucket, append->chunks, chunks);
+    SAKIA_TRY(heads.Add(append->chunks.front().after == kNoOp, append->bucket, "stream", commit.stream.id,
+                        "last_op", append->head.last_op, "record", EncodeRecord(append->head)));
+    SAKIA_TRY(AddChunks(append->bucket, append->chunks, chunks));
   }
-  heads.MoveTo(out);
-  out.push_back(std::move(chunks));
+  SAKIA_TRY(heads.Send());
+  return chunks.Send();
 }
 
-void AddParameters(const Commit& commit, std::vector<Writes>& out) {
+Status WriteParameters(Session& session, const Commit& commit) {
   std::map<DefinitionId, Writes> indexes;
   for (const auto& [id, values, supersedes] : commit.parameters) {
     const DefinitionId index = id.lookup.definition;
-    if (!indexes.contains(index)) indexes.try_emplace(index, Kind::kInsert, ParameterCollection(index));
-    indexes.at(index).Add(
-        Document("_id", id.op, "l", id.lookup.key, "k", id.row, "v", values, "s", supersedes));
+    if (!indexes.contains(index))
+      indexes.try_emplace(index, session, Verb::kInsert, ParameterCollection(index));
+    SAKIA_TRY(indexes.at(index).Add(
+        Document("_id", id.op, "l", id.lookup.key, "k", id.row, "v", values, "s", supersedes)));
   }
-  for (auto& [index, writes] : indexes) out.push_back(std::move(writes));
+  for (auto& [index, writes] : indexes) SAKIA_TRY(writes.Send());
+  return {};
 }
 
 }  // namespace
 
-std::vector<Writes> WritesOf(const Commit& commit) {
-  std::vector<Writes> out;
-  AddRecords(commit, out);
-  AddRows(commit, out);
-  AddAppends(commit, out);
-  AddParameters(commit, out);
-  return out;
+Status Writes::Send() {
+  if (statements_.size() == 0) return {};
+  const List statements = std::exchange(statements_, {});
+  SAKIA_ASSIGN(const uint64_t matched, session_.Write(verb_, collection_, statements));
+  if (verb_ == Verb::kDelete || matched == statements.size()) return {};
+  return Error(Code::kCorrupt, "a stored record is missing. Run sakia teardown to replicate afresh.");
 }
 
-std::vector<Writes> WritesOf(std::span<const BucketEdit* const> edits) {
-  Saves records(kBucketUpkeep, edits.size());
-  Writes old_chunks(Kind::kDelete, kChunks);
-  Writes new_chunks(Kind::kInsert, kChunks);
+Status Writes::Add(const Document& statement) {
+  // A command may hold 16 MiB and 100,000 statements.
+  constexpr size_t kMaxBytes = size_t{1} << 20;
+  if (statements_.items().fields().bson().size() + statement.fields().bson().size() > kMaxBytes)
+    SAKIA_TRY(Send());
+  statements_.Add(statement);
+  return {};
+}
+
+Status WriteCommit(Session& session, const Commit& commit) {
+  SAKIA_TRY(WriteRecords(session, kConfigs, commit.stream.id, commit.configs));
+  SAKIA_TRY(WriteRecords(session, kTables, commit.stream.id, commit.tables));
+  SAKIA_TRY(DropTables(session, commit));
+  SAKIA_TRY(WriteRows(session, commit));
+  SAKIA_TRY(WriteAppends(session, commit));
+  return WriteParameters(session, commit);
+}
+
+Status WriteEdits(Session& session, std::span<const BucketEdit* const> edits) {
+  Saves records(session, kBucketUpkeep, edits.size());
+  Writes old_chunks(session, Verb::kDelete, kChunks);
   for (const BucketEdit* edit : edits) {
     const auto& [bucket, upkeep, replacements] = *edit;
-    if (upkeep.next_check) {
-      records.Add(upkeep.version == 1, bucket, "record", EncodeRecord(upkeep), "due",
-                  Joined(*upkeep.next_check, bucket));
-    } else {
-      records.Add(upkeep.version == 1, bucket, "record", EncodeRecord(upkeep));
-    }
+    const bool is_new = upkeep.version == 1;
+    SAKIA_TRY(upkeep.next_check ? records.Add(is_new, bucket, "record", EncodeRecord(upkeep), "due",
+                                              Joined(*upkeep.next_check, bucket))
+                                : records.Add(is_new, bucket, "record", EncodeRecord(upkeep)));
     for (const auto& [after, through, chunks] : replacements) {
       for (const bool hollow : {false, true}) {
-        old_chunks.Add(
-            Delete(IdBetween(ChunkKey(bucket, hollow, After(after)), ChunkKey(bucket, hollow, through))));
+        SAKIA_TRY(old_chunks.Add(
+            Delete(IdBetween(ChunkKey(bucket, hollow, After(after)), ChunkKey(bucket, hollow, through)))));
       }
-      AddChunks(bucket, chunks, new_chunks);
     }
   }
-  std::vector<Writes> out;
-  records.MoveTo(out);
-  out.push_back(std::move(old_chunks));
-  out.push_back(std::move(new_chunks));
-  return out;
+  SAKIA_TRY(records.Send());
+  SAKIA_TRY(old_chunks.Send());
+
+  Writes new_chunks(session, Verb::kInsert, kChunks);
+  for (const BucketEdit* edit : edits) {
+    for (const auto& [after, through, chunks] : edit->replacements)
+      SAKIA_TRY(AddChunks(edit->bucket, chunks, new_chunks));
+  }
+  return new_chunks.Send();
 }
 
 }  // namespace sakia::mongodb

@@ -146,19 +146,6 @@ Result<std::unique_ptr<Database>> Database::Make(const MongoOptions& options) {
   return database;
 }
 
-Writes& Writes::Add(const Document& statement) {
-  // A command may hold 16 MiB and 100,000 statements.
-  constexpr size_t kMaxBytes = size_t{1} << 20;
-  constexpr size_t kMaxStatements = 50'000;
-  if (lists_.empty() || lists_.back().size() == kMaxStatements ||
-      lists_.back().items().fields().bson().size() + statement.fields().bson().size() > kMaxBytes) {
-    lists_.emplace_back();
-  }
-  lists_.back().Add(statement);
-  ++size_;
-  return *this;
-}
-
 struct Session::Handles {
   mongoc_client_t* client = nullptr;
   Owned<mongoc_client_session_t, mongoc_client_session_destroy> session;
@@ -224,16 +211,12 @@ Result<Document> Session::Write(Document command) {
   return reply;
 }
 
-Result<uint64_t> Session::Write(const Writes& writes) {
+Result<uint64_t> Session::Write(Verb verb, std::string_view collection, const List& statements) {
   constexpr std::array<std::pair<const char*, const char*>, 3> kWords = {
       {{"insert", "documents"}, {"update", "updates"}, {"delete", "deletes"}}};
-  const auto& [verb, field] = kWords.at(Number(writes.kind_));
-  uint64_t matched = 0;
-  for (const List& list : writes.lists_) {
-    SAKIA_ASSIGN(const Document reply, Write(Document(verb, Text{writes.collection_}, field, list)));
-    matched += reply.fields().Integer("n");
-  }
-  return matched;
+  const auto& [name, field] = kWords.at(Number(verb));
+  SAKIA_ASSIGN(const Document reply, Write(Document(name, Text{collection}, field, statements)));
+  return reply.fields().Integer("n");
 }
 
 void Session::NoteWrite() {

@@ -31,26 +31,7 @@ class Database {
   std::atomic<uint64_t> written_at_ = 0;
 };
 
-// The statements of an insert, update or delete on one collection. They may take several commands.
-class Writes {
- public:
-  enum class Kind : uint8_t { kInsert, kUpdate, kDelete };
-
-  Writes(Kind kind, std::string collection) : kind_(kind), collection_(std::move(collection)) {}
-
-  // For kInsert a document; otherwise what Update, Replace or Delete makes.
-  Writes& Add(const Document& statement);
-  // Whether each statement must find or make one document.
-  bool saves() const { return kind_ != Kind::kDelete; }
-  size_t size() const { return size_; }
-
- private:
-  friend class Session;
-  Kind kind_;
-  std::string collection_;
-  std::vector<List> lists_;  // One for each command.
-  size_t size_ = 0;
-};
+enum class Verb : uint8_t { kInsert, kUpdate, kDelete };
 
 inline Document Update(const Document& filter, const Document& change) { return {"q", filter, "u", change}; }
 // Inserts `fields` under `id`, or overwrites what is there.
@@ -85,8 +66,9 @@ class Session {
   Result<Document> Run(const Document& command, bool as_admin = false);
   // Outside a transaction, returns once a majority has it.
   Result<Document> Write(Document command);
-  // Returns how many documents it matched.
-  Result<uint64_t> Write(const Writes& writes);
+  // Each statement is a document to insert, or what Update, Replace or Delete makes. Returns how many
+  // documents they matched.
+  Result<uint64_t> Write(Verb verb, std::string_view collection, const List& statements);
 
   // `command` is a `find`. Outside a transaction, all of a session's see one snapshot, which holds this
   // process's earlier writes. With `bulk` it may go to a secondary, which waits until it has that snapshot.

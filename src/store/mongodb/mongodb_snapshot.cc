@@ -15,6 +15,9 @@ Document FindSorted(std::string_view collection, const Document& filter, const D
   return command;
 }
 
+// Of a query that names both lookups and source rows.
+constexpr size_t kRowsPerQuery = 500;
+
 Document ById() { return {"_id", 1}; }
 
 ParameterId EntryId(DefinitionId index, Fields stored) {
@@ -137,34 +140,47 @@ Result<std::vector<QueuedBucket>> MongoSnapshot::Queue(const QueuedBucket& after
   return queue;
 }
 
-Result<std::vector<std::vector<std::string>>> MongoSnapshot::Lookups(std::span<const LookupId> lookups,
-                                                                     OpId through, size_t limit) {
-  std::map<DefinitionId, std::vector<List>> queries;
-  for (const LookupId& lookup : lookups) {
-    std::vector<List>& lists = queries[lookup.definition];
-    if (lists.empty() || lists.back().size() == kIdsPerQuery) lists.emplace_back();
-    lists.back().Add(lookup.key);
+Result<std::vector<std::vector<LookupRow>>> MongoSnapshot::Lookups(std::span<const LookupQuery> queries,
+                                                                   OpId through, size_t limit) {
+  struct Request {
+    List lookups;
+    List rows;
+  };
+  std::map<LookupQuery, std::vector<LookupRow>> answers;
+  std::map<std::pair<DefinitionId, bool>, std::vector<Request>> requests;  // By whether they name rows.
+  for (const LookupQuery& query : queries) {
+    if (!answers.try_emplace(query).second) continue;
+    std::vector<Request>& some = requests[{query.lookup.definition, query.row.has_value()}];
+    if (some.empty() || some.back().lookups.size() == (query.row ? kRowsPerQuery : kIdsPerQuery))
+      some.emplace_back();
+    some.back().lookups.Add(query.lookup.key);
+    if (query.row) some.back().rows.Add(*query.row);
   }
 
-  std::map<LookupId, std::vector<std::string>> values;
   size_t found = 0;
-  for (const auto& [index, lists] : queries) {
-    for (const List& keys : lists) {
-      const Document filter("l", Document("$in", keys), "_id", Document("$lte", through));
-      std::optional<std::pair<Digest, Digest>> settled;  // Each row's newest entry comes first.
+  for (const auto& [kind, some] : requests) {
+    const auto [index, by_row] = kind;
+    for (const auto& [lookups, rows] : some) {
+      Document filter("l", Document("$in", lookups), "_id", Document("$lte", through));
+      if (by_row) filter.Add("k", Document("$in", rows));
+      std::optional<std::pair<LookupId, Digest>> settled;  // Each row's newest entry comes first.
       SAKIA_TRY(session_->Find(
           FindSorted(ParameterCollection(index), filter, ParameterIndex()), [&](Fields stored) {
-            const std::pair pair(ReadId<Digest>(stored.Bytes("l")), ReadId<Digest>(stored.Bytes("k")));
+            const auto [lookup, row, op] = EntryId(index, stored);
+            const std::pair pair(lookup, row);
             if (std::exchange(settled, pair) == pair || stored.Bytes("v").empty()) return true;
-            values[{index, pair.first}].emplace_back(stored.Bytes("v"));
+            // Two lists of keys also match pairs that were not asked for, or not in this request.
+            const auto answer = answers.find({lookup, by_row ? std::optional(row) : std::nullopt});
+            if (answer == answers.end() || (by_row && !answer->second.empty())) return true;
+            answer->second.push_back({row, std::string(stored.Bytes("v"))});
             return ++found <= limit;
           }));
       if (found > limit) return TooManyResults(limit);
     }
   }
-  std::vector<std::vector<std::string>> results;
-  results.reserve(lookups.size());
-  for (const LookupId& lookup : lookups) results.push_back(values[lookup]);
+  std::vector<std::vector<LookupRow>> results;
+  results.reserve(queries.size());
+  for (const LookupQuery& query : queries) results.push_back(answers[query]);
   return results;
 }
 
@@ -196,7 +212,6 @@ Result<std::vector<ParameterChange>> MongoSnapshot::ScanParameters(StreamId stre
 // and rows, and the ranges are applied here.
 Status MongoSnapshot::FindParameters(std::span<const ParameterHistory> histories,
                                      const std::function<bool(const ParameterId&)>& visit) {
-  constexpr size_t kRowsPerQuery = 500;
   std::map<std::pair<LookupId, Digest>, OpId> bounds;
   for (const auto& [lookup, rows] : histories) {
     for (const auto& [row, before] : rows) bounds[{lookup, row}] = before;

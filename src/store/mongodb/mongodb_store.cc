@@ -18,27 +18,21 @@ namespace sakia {
 namespace mongodb {
 namespace {
 
-using Kind = Writes::Kind;
 using SessionPtr = std::shared_ptr<Session>;
 
 constexpr size_t kDeleteBatch = 5000;
 
 Result<uint64_t> UpdateOne(Session& session, const char* collection, const Document& filter,
                            const Document& change) {
-  return session.Write(Writes(Kind::kUpdate, collection).Add(Update(filter, change)));
+  return session.Write(Verb::kUpdate, collection, List::Of(Update(filter, change)));
 }
 
-Result<uint64_t> DeleteAll(Session& session, std::string collection, const Document& filter) {
-  return session.Write(Writes(Kind::kDelete, std::move(collection)).Add(Delete(filter)));
+Result<uint64_t> DeleteAll(Session& session, std::string_view collection, const Document& filter) {
+  return session.Write(Verb::kDelete, collection, List::Of(Delete(filter)));
 }
 
-Status WriteAll(Session& session, std::span<const Writes> all) {
-  for (const Writes& writes : all) {
-    SAKIA_ASSIGN(const uint64_t matched, session.Write(writes));
-    if (writes.saves() && matched != writes.size())
-      return Error(Code::kCorrupt, "a stored record is missing. Run sakia teardown to replicate afresh.");
-  }
-  return {};
+Status Insert(Session& session, const char* collection, const Document& document) {
+  return session.Write(Verb::kInsert, collection, List::Of(document)).status();
 }
 
 // Where a stream's document has the last op of an index.
@@ -109,14 +103,14 @@ class MongoStore final : public Store {
     SAKIA_ASSIGN(const Document meta, Advance(*session, "last_stream", 1));
     const StreamRecord stream{StreamId{meta.fields().Integer("value.last_stream") + 1}};
     const OpId head{meta.fields().Integer("value.last_op")};
-    std::vector<Writes> writes;
-    writes.emplace_back(Kind::kInsert, kStreams)
-        .Add(Document("_id", stream.id, "epoch", 0, "resume", EncodeRecord(stream.resume), "record",
-                      EncodeRecord(stream)));
-    writes.emplace_back(Kind::kInsert, kLeases).Add(Document("_id", stream.id, "epoch", 0, "ends", 0));
-    writes.emplace_back(Kind::kInsert, kStreamUpkeep)
-        .Add(Document("_id", stream.id, "compacted_before", After(head), "queued_through", head));
-    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, writes); }));
+    SAKIA_TRY(session->Transact([&]() -> Status {
+      SAKIA_TRY(Insert(*session, kStreams,
+                       Document("_id", stream.id, "epoch", 0, "resume", EncodeRecord(stream.resume), "record",
+                                EncodeRecord(stream))));
+      SAKIA_TRY(Insert(*session, kLeases, Document("_id", stream.id, "epoch", 0, "ends", 0)));
+      return Insert(*session, kStreamUpkeep,
+                    Document("_id", stream.id, "compacted_before", After(head), "queued_through", head));
+    }));
     return stream.id;
   }
 
@@ -200,7 +194,7 @@ class MongoStore final : public Store {
         applied[i] = heads[i].last_op != kNoOp && stored[i].version + 1 == edits[i].upkeep.version;
         if (applied[i]) fitting.push_back(&edits[i]);
       }
-      return WriteAll(*session, WritesOf(fitting));
+      return WriteEdits(*session, fitting);
     }));
     return applied;
   }
@@ -271,11 +265,12 @@ class MongoStore final : public Store {
   }
 
   Status DeleteStream(StreamId stream) override {
-    std::vector<Writes> writes;
-    for (const char* collection : {kStreams, kLeases, kStreamUpkeep})
-      writes.emplace_back(Kind::kDelete, collection).Add(Delete(Document("_id", stream)));
     SAKIA_ASSIGN(const SessionPtr session, Start());
-    SAKIA_TRY(session->Transact([&] { return WriteAll(*session, writes); }));
+    SAKIA_TRY(session->Transact([&]() -> Status {
+      for (const char* collection : {kStreams, kLeases, kStreamUpkeep})
+        SAKIA_TRY(DeleteAll(*session, collection, Document("_id", stream)).status());
+      return {};
+    }));
     const std::scoped_lock lock(holders_mutex_);
     holders_.erase(stream);
     return {};
@@ -312,13 +307,13 @@ class MongoStore final : public Store {
         record.Apply(requests[i], position, now);
         numbers[i] = record.checkpoint.number;
       }
-      Writes writes(Kind::kUpdate, kWriteCheckpoints);
+      Writes writes(*session, Verb::kUpdate, kWriteCheckpoints);
       for (const auto& [client, record] : records) {
         Document fields("record", EncodeRecord(record), "stamp", signals_.NewStamp());
         if (record.expires_from) fields.Add("expires_from", *record.expires_from);
-        writes.Add(Replace(client, fields));
+        SAKIA_TRY(writes.Add(Replace(client, fields)));
       }
-      return session->Write(writes).status();
+      return writes.Send();
     }));
     signals_.Saved(requests);
     return numbers;
@@ -384,10 +379,10 @@ class MongoStore final : public Store {
 
     const Document expected("_id", fence.stream, "epoch", fence.epoch, "resume",
                             EncodeRecord(commit.previous_resume));
-    const std::vector<Writes> writes = WritesOf(commit);
+
     return session.Transact([&]() -> Status {
       SAKIA_ASSIGN(const uint64_t matched, UpdateOne(session, kStreams, expected, Document("$set", fields)));
-      if (matched != 0) return WriteAll(session, writes);
+      if (matched != 0) return WriteCommit(session, commit);
       SAKIA_TRY(CheckFence(session, fence));
       return ResumePointMoved(fence.stream);
     });

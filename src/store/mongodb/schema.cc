@@ -22,7 +22,7 @@ Status Create(Session& session) {
   SAKIA_TRY(CreateIndex(session, kBucketUpkeep, Document("due", 1), true));
   SAKIA_TRY(CreateIndex(session, kWriteCheckpoints, Document("expires_from", 1), true));
   const Document first("$setOnInsert", Document("format", kStoreFormat, "last_op", 0, "last_stream", 0));
-  return session.Write(Writes(Writes::Kind::kUpdate, kMeta).Add(Replace(1, first))).status();
+  return session.Write(Verb::kUpdate, kMeta, List::Of(Replace(1, first))).status();
 }
 
 // The same bits, `to` in each character where there were `from`, padded with zeros.

@@ -137,19 +137,25 @@ class PostgresSnapshot final : public Snapshot {
     return queue;
   }
 
-  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, OpId through,
-                                                        size_t limit) override {
-    std::vector<std::vector<std::string>> results(lookups.size());
-    if (lookups.empty()) return results;
+  Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries, OpId through,
+                                                      size_t limit) override {
+    std::vector<std::vector<LookupRow>> results(queries.size());
+    if (queries.empty()) return results;
+    Batch wanted;
+    for (const LookupQuery& query : queries) wanted.Add(query.lookup, query.first_row(), query.last_row());
     SAKIA_ASSIGN(const postgres::Rows rows,
-                 Query(ColumnOf(lookups).AsArrays(Call(R"(
-      SELECT n - 1, content FROM unnest($3::bytea[]) WITH ORDINALITY wanted (lookup, n), LATERAL (
-        SELECT DISTINCT ON (source_row) content FROM powersync.sakia_parameters p
-        WHERE p.lookup = wanted.lookup AND op + 0 <= $1::bigint ORDER BY source_row DESC, op DESC) newest
+                 Query(wanted.AsArrays(Call(R"(
+      SELECT n - 1, source_row, content
+      FROM unnest($3::bytea[], $4::bytea[], $5::bytea[]) WITH ORDINALITY wanted (lookup, first, last, n), LATERAL (
+        SELECT DISTINCT ON (source_row) source_row, content FROM powersync.sakia_parameters p
+        WHERE p.lookup = wanted.lookup AND source_row BETWEEN first AND last AND op + 0 <= $1::bigint
+        ORDER BY source_row DESC, op DESC) newest
       WHERE content <> '' LIMIT $2::bigint)",
-                                                       through, std::max(limit, limit + 1)))));
+                                            through, std::max(limit, limit + 1)))));
     if (rows.size() > limit) return TooManyResults(limit);
-    for (const auto& row : rows) results[row.Bigint(0)].emplace_back(row.Bytes(1));
+    for (const auto& row : rows)
+      results[row.Bigint(0)].push_back({ReadId<Digest>(row.Bytes(1)), std::string(row.Bytes(2))});
+    for (std::vector<LookupRow>& result : results) std::ranges::sort(result, {}, &LookupRow::row);
     return results;
   }
 

@@ -129,22 +129,24 @@ Result<std::vector<QueuedBucket>> EmbeddedSnapshot::Queue(const QueuedBucket& af
   return queue;
 }
 
-Result<std::vector<std::vector<std::string>>> EmbeddedSnapshot::Lookups(std::span<const LookupId> lookups,
-                                                                        OpId through, size_t limit) {
-  std::vector<std::vector<std::string>> results;
+Result<std::vector<std::vector<LookupRow>>> EmbeddedSnapshot::Lookups(std::span<const LookupQuery> queries,
+                                                                      OpId through, size_t limit) {
+  std::vector<std::vector<LookupRow>> results;
   size_t found = 0;
-  for (const LookupId& lookup : lookups) {
-    std::vector<std::string>& values = results.emplace_back();
+  for (const LookupQuery& query : queries) {
+    std::vector<LookupRow>& rows = results.emplace_back();
     std::optional<Digest> settled_row;
-    View::Scan& scan = view_.Seek(Key(kParameters, lookup));
+    View::Scan& scan =
+        view_.Seek(Key(kParameters, query.lookup), Key(kParameters, query.lookup, query.first_row()));
     for (; scan.valid(); scan.Next()) {
       ByteReader key = scan.key();
       const Digest row = ReadDigest(key);
+      if (row > query.last_row()) break;
       if (row == settled_row || Newest(ReadId<OpId>(key)) > through) continue;
       settled_row = row;
       if (scan.value().empty()) continue;
       if (++found > limit) return TooManyResults(limit);
-      values.emplace_back(scan.value());
+      rows.push_back({row, std::string(scan.value())});
     }
     SAKIA_TRY(scan.status());
   }

@@ -24,8 +24,8 @@ class EmbeddedSnapshot final : public Snapshot {
                                                  size_t max_bytes) override;
   Result<std::vector<BucketChange>> ChangedBuckets(StreamId stream, OpId after, size_t limit) override;
   Result<std::vector<QueuedBucket>> Queue(const QueuedBucket& after, size_t limit) override;
-  Result<std::vector<std::vector<std::string>>> Lookups(std::span<const LookupId> lookups, OpId through,
-                                                        size_t limit) override;
+  Result<std::vector<std::vector<LookupRow>>> Lookups(std::span<const LookupQuery> queries, OpId through,
+                                                      size_t limit) override;
   Result<std::vector<PartitionId>> Partitions(StreamId stream) override;
   Result<std::vector<ParameterChange>> ScanParameters(StreamId stream, PartitionId partition, OpId after,
                                                       OpId through, size_t limit) override;

@@ -143,8 +143,10 @@ class EmbeddedStore final : public Store {
     return {};
   }
 
+  // It does not wait for the stream's commit. A takeover meanwhile only wastes the ids.
   Result<OpId> ReserveOpIds(const Fence& fence, uint64_t count) override {
-    SAKIA_ASSIGN(const LockedSlot slot, LockSlot(fence));
+    const std::shared_ptr<Slot> slot = FindSlot(fence.stream);
+    if (!slot || slot->epoch != fence.epoch) return LeaseLost(fence.stream);
     const std::scoped_lock lock(sequence_mutex_);
     SAKIA_ASSIGN(const uint64_t last, EmbeddedSnapshot(*database_).GetRecord<uint64_t>(Key(kOpSequence)));
     Mutations out;
@@ -286,7 +288,7 @@ class EmbeddedStore final : public Store {
   // A stream's record as stored, and its lease. The lease's end is not stored: a new process voids it.
   struct Slot {
     std::mutex mutex;
-    uint64_t epoch = 0;
+    std::atomic<uint64_t> epoch = 0;  // Changes under the mutex.
     StreamRecord record;
     Time lease_ends;
   };
@@ -327,7 +329,7 @@ class EmbeddedStore final : public Store {
 
   // Writes `record` together with `out`.
   Status SaveStream(Slot& slot, const StreamRecord& record, Mutations& out) {
-    out.Put(Key(kStreams, record.id), EncodeRecord(std::tie(slot.epoch, record)));
+    out.Put(Key(kStreams, record.id), EncodeRecord(StoredStream(slot.epoch, record)));
     SAKIA_TRY(database_->Write(out));
     slot.record = record;
     return {};
