@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "replicate/lease.h"
+#include "replicate/takeover.h"
 
 namespace sakia {
 namespace {
@@ -100,6 +100,7 @@ Result<std::unique_ptr<Job>> Job::Start(Store& store, Source& source, const Fenc
   if (stream.resume.position.empty()) SAKIA_TRY(CreateLog(store, fence, session, stream));
   SAKIA_ASSIGN(job->log, session.OpenLog(stream.log_name, stream.source_identity, stream.resume.position));
   SAKIA_TRY(NoteIdentity(session, stream));
+  SAKIA_TRY(Thaw(store, source, stream));
 
   const Backfiller::Context context{*job->deployment,       source, session, *job->log, job->inbox, clock,
                                     options.single_threaded};

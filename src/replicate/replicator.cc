@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "replicate/deploy.h"
+#include "replicate/takeover.h"
 
 namespace sakia {
 namespace {
@@ -137,20 +138,14 @@ void Replicator::Rearrange() {
 Status Replicator::Arrange(std::span<const StreamRecord> streams) {
   const StreamRecord* serving = ServingStream(streams);
   const StreamRecord* newest = NewestStream(streams);
-  const auto is_wanted = [&](StreamId id) {
-    return (serving != nullptr && id == serving->id) || (newest != nullptr && id == newest->id);
-  };
+  const auto is_wanted = std::bind_front(IsWanted, streams);
   for (const StreamId stream : Workers()) {
     if (!is_wanted(stream)) StopWorker(stream);
   }
   if (serving != nullptr) StartWorker(*serving);
 
   // Unwanted streams go first, in case the source has no room for another log.
-  Status retired;
-  for (const StreamRecord& stream : streams) {
-    if (stream.retired || is_wanted(stream.id)) continue;
-    if (Status status = Retire(stream); !status.ok()) retired = std::move(status);
-  }
+  Status retired = RetireUnwanted(store_, source_, streams);
   if (newest == nullptr) return retired;
   std::unique_lock lock(mutex_);
   if (std::ranges::none_of(lost_, is_wanted)) loss_alerts_.Clear();
@@ -170,16 +165,6 @@ Status Replicator::Rebuild(const StreamRecord& lost) {
   SAKIA_TRY(Deploy(store_, source_, configs.back().text, Lost()).status());
   rebuild_at_.reset();
   Rearrange();
-  return {};
-}
-
-Status Replicator::Retire(const StreamRecord& seen) {
-  const StreamId stream = seen.id;
-  SAKIA_ASSIGN(const auto lease, Lease::Acquire(store_, stream));
-  SAKIA_ASSIGN(StreamRecord stored, ReadUnchanged(store_, seen));
-  if (!stored.log_name.empty()) SAKIA_TRY(source_.DropLog(stored.log_name));
-  SAKIA_TRY(SaveStream(store_, lease->fence(), stored, {.id = stream, .retired = true}));
-  LogInfo("retired stream {}", Number(stream));
   return {};
 }
 
@@ -227,23 +212,13 @@ void Replicator::PauseOlderThan(StreamId stream) {
   });
 }
 
-Result<std::vector<std::unique_ptr<Lease>>> Replicator::SeizeOlderThan(StreamId stream) {
-  SAKIA_ASSIGN(const std::vector<StreamRecord> streams, ReadStreams(store_));
-  std::vector<std::unique_ptr<Lease>> leases;
-  for (const StreamRecord& older : streams) {
-    if (older.id >= stream || !older.newest_config()) continue;
-    SAKIA_ASSIGN(leases.emplace_back(), Lease::Acquire(store_, older.id, Claim::kAtOnce));
-  }
-  return leases;
-}
-
 void Replicator::Work(StreamId stream, Worker& worker) {
   const std::stop_token stop = worker.stop.get_token();
   JobOptions options{options_.applier};
   std::vector<std::unique_ptr<Lease>> seized;
   options.applier.before_takeover = [&]() -> Status {
     PauseOlderThan(stream);
-    SAKIA_ASSIGN(seized, SeizeOlderThan(stream));
+    SAKIA_ASSIGN(seized, FreezeOlderThan(store_, stream));
     return {};
   };
   options.on_active = [&] {

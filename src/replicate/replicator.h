@@ -11,7 +11,6 @@
 #include <thread>
 
 #include "replicate/job.h"
-#include "replicate/lease.h"
 
 namespace sakia {
 
@@ -49,7 +48,7 @@ class Replicator {
   Status DeployRequested();
   Status Arrange(std::span<const StreamRecord> streams);
   Status Rebuild(const StreamRecord& lost);
-  Status Retire(const StreamRecord& seen);
+
   std::set<StreamId> Lost();
 
   std::vector<StreamId> Workers();
@@ -57,8 +56,7 @@ class Replicator {
   void StopWorker(StreamId stream);
   void Work(StreamId stream, Worker& worker);
   void PauseOlderThan(StreamId stream);
-  // Keeps other processes off them too, for as long as the leases are held.
-  Result<std::vector<std::unique_ptr<Lease>>> SeizeOlderThan(StreamId stream);
+
   void EndTakeover(StreamId stream);
 
   Store& store_;

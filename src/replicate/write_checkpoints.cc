@@ -25,21 +25,21 @@ void WriteCheckpointIssuer::Run(const std::stop_token& stop) {
     const std::vector<Done> replies = std::exchange(replies_, {});
     lock.unlock();
 
-    const Result<std::vector<uint64_t>> numbers = Save(requests);
+    const Result<std::vector<uint64_t>> numbers = IssueWriteCheckpoints(store_, source_, requests);
     for (size_t i = 0; i < replies.size(); ++i) {
       replies[i](numbers.ok() ? Result<uint64_t>((*numbers)[i]) : numbers.status());
     }
   }
 }
 
-Result<std::vector<uint64_t>> WriteCheckpointIssuer::Save(std::span<const WriteCheckpointRequest> requests) {
+Result<std::vector<uint64_t>> IssueWriteCheckpoints(Store& store, Source& source,
+                                                    std::span<const WriteCheckpointRequest> requests) {
   // A mark has the catalog read, so no checkpoint past this one lacks the DDL that came before the requests.
-  SAKIA_TRY(source_.Mark());
-  // Read after the last of them arrived, so it is past all of their writes.
-  SAKIA_ASSIGN(const Position head, source_.Head());
-  SAKIA_ASSIGN(std::vector<uint64_t> numbers, store_.SaveWriteCheckpoints(requests, head));
+  SAKIA_TRY(source.Mark());
+  SAKIA_ASSIGN(const Position head, source.Head());
+  SAKIA_ASSIGN(std::vector<uint64_t> numbers, store.SaveWriteCheckpoints(requests, head));
   // Only now, so that the checkpoint which the mark brings about finds the records.
-  SAKIA_TRY(source_.Mark());
+  SAKIA_TRY(source.Mark());
   return numbers;
 }
 

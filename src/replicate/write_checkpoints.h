@@ -12,6 +12,11 @@
 
 namespace sakia {
 
+// Returns each client's number once that is durable and sure to reach it, with all that the source had
+// committed before the call.
+Result<std::vector<uint64_t>> IssueWriteCheckpoints(Store& store, Source& source,
+                                                    std::span<const WriteCheckpointRequest> requests);
+
 // Requests that arrive while one round is under way share the next: one source position, one write and one
 // mark. Safe to share between threads.
 class WriteCheckpointIssuer {
@@ -23,12 +28,11 @@ class WriteCheckpointIssuer {
   // The references must outlive it. Requests still waiting at destruction are dropped.
   WriteCheckpointIssuer(Store& store, Source& source);
 
-  // Calls `done` with the client's number once that is durable and sure to reach it, or with kLimit.
+  // Calls `done` with the client's number, or with kLimit.
   void Issue(const WriteCheckpointRequest& request, Done done);
 
  private:
   void Run(const std::stop_token& stop);
-  Result<std::vector<uint64_t>> Save(std::span<const WriteCheckpointRequest> requests);
 
   Store& store_;
   Source& source_;

@@ -11,7 +11,8 @@
 #include "compact/parameter_compactor.h"
 #include "replicate/deploy.h"
 #include "replicate/job.h"
-#include "replicate/lease.h"
+#include "replicate/takeover.h"
+#include "replicate/write_checkpoints.h"
 #include "rules/tuples.h"
 #include "simulation/model.h"
 #include "sync/hub.h"
@@ -23,7 +24,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kTransactions = 80;
+constexpr int kMostTransactions = 48;
 constexpr int kMostSteps = 3000;
 constexpr int kDeepestPause = 3;
 
@@ -45,23 +46,32 @@ struct Process {
 
 struct ReplicatorProcess : Process {
   Fence fence;
+  std::vector<std::unique_ptr<Lease>> seized;
   std::unique_ptr<Job> job;
 };
 
 struct ApiProcess : Process {
   std::unique_ptr<Hub> hub;
+  std::vector<ClientId> unheard;  // Whose write checkpoints have been saved.
 };
 
 struct Device {
   Device(const FakeSource& source, const std::string& user, Outcome& outcome)
-      : model(source, user),
+      : id(ClientId::Of(user, "device")),
+        model(source, user),
         client(user, [this, user, &outcome](OpId checkpoint, const TestClient::Rows& rows) {
-          EXPECT_TRUE(model.Advance(rows))
+          EXPECT_TRUE(model.Advance(rows, client.write_checkpoint()))
               << user << " holds rows that it should not, at op " << Number(checkpoint);
           ++outcome.checkpoints;
           outcome.digest = (outcome.digest * 31) + Number(checkpoint);
         }) {}
 
+  bool connected() const {
+    const Session::Step step = client.last_step();
+    return server != nullptr && step != Session::Step::kNoConfig && step != Session::Step::kEnded;
+  }
+
+  ClientId id;
   Model model;
   TestClient client;
   ApiProcess* server = nullptr;
@@ -69,8 +79,9 @@ struct Device {
 
 class Simulation {
  public:
-  Simulation(uint64_t seed, Outcome& outcome) : outcome_(outcome), source_(seed, kTransactions) {
-    stream_ = Must(Deploy(*store_, source_, SyncConfig(0))).id;
+  Simulation(uint64_t seed, Outcome& outcome)
+      : outcome_(outcome), source_(seed, kMostTransactions >> Below(3)) {
+    Must(Deploy(*store_, source_, SyncConfig(0, 0)));
     for (ApiProcess& api : apis_) {
       Restart(api);
       // The first is handed each commit, as in a process that does both. That leaves no place for a pause.
@@ -81,6 +92,10 @@ class Simulation {
   }
 
   void Run() {
+    // Otherwise most runs would spend their transactions before any client had a checkpoint.
+    for (calm_ = !OneIn(4); calm_ && ServingStream(Must(ReadStreams(*store_))) == nullptr;)
+      Replicate(replicators_.front());
+    calm_ = false;
     while (steps_ < kMostSteps && !Replicated()) Step();
     Calm();
   }
@@ -93,8 +108,12 @@ class Simulation {
     const uint64_t dice = Below(100);
     if (dice < 35) {
       Act(any(replicators_), &Simulation::Replicate);
-    } else if (dice < 75) {
+    } else if (dice < 72) {
       Sync(any(devices_));
+    } else if (dice < 74) {
+      Act(uploader_, &Simulation::Upload);
+    } else if (dice < 75) {
+      Act(supervisor_, &Simulation::Retire);
     } else if (dice < 83) {
       Act(any(apis_), &Simulation::Poll);
     } else if (dice < 90) {
@@ -143,19 +162,32 @@ class Simulation {
   void Replicate(ReplicatorProcess& process) {
     const bool was_running = process.job != nullptr;
     const Status status = was_running ? StepJob(process) : StartJob(process);
+    if (process.job && !process.seized.empty() && process.job->applier->is_active()) {
+      process.seized.clear();
+      ++outcome_.takeovers;
+    }
     if (status.ok()) return;
     Tolerate(JudgeFailure(*store_, process.fence, status));
     outcome_.fenced_jobs += was_running && status.code() == Code::kFenced ? 1 : 0;
     process.job.reset();
+    process.seized.clear();
     if (status.code() == Code::kStale || OneIn(2)) std::ignore = store_->RenewLease(process.fence, 0s);
   }
 
   Status StartJob(ReplicatorProcess& process) {
-    SAKIA_ASSIGN(process.fence, store_->AcquireLease(stream_, Lease::kDuration, Claim::kOnceFree));
+    const std::vector<StreamRecord> streams = Must(ReadStreams(*store_));
+    const StreamRecord* serving = ServingStream(streams);
+    const StreamId stream = (serving != nullptr && !calm_ && OneIn(2) ? serving : NewestStream(streams))->id;
+    SAKIA_ASSIGN(process.fence, store_->AcquireLease(stream, Lease::kDuration, Claim::kOnceFree));
+    const auto seize = [&process, stream]() -> Status {
+      SAKIA_ASSIGN(process.seized, FreezeOlderThan(*process.store, stream));
+      return {};
+    };
     Restart(process, 30);
     const Applier::Options options{.max_batch_bytes = SomeSize() << 8,
                                    .idle_commit_interval = Duration(Below(2) * 2000),
                                    .heartbeat_interval = Duration::zero(),
+                                   .before_takeover = seize,
                                    .single_threaded = true};
     SAKIA_ASSIGN(process.job, Job::Start(*process.store, source_, process.fence, options, clock_, {}));
     return {};
@@ -163,6 +195,8 @@ class Simulation {
 
   Status StepJob(ReplicatorProcess& process) {
     Job& job = *process.job;
+    for (const auto& lease : process.seized)
+      std::ignore = store_->RenewLease(lease->fence(), Lease::kDuration);
     // Mostly it is a write that tells it of a lost lease.
     if (const Status renewed = store_->RenewLease(process.fence, Lease::kDuration); OneIn(4))
       SAKIA_TRY(renewed);
@@ -175,12 +209,32 @@ class Simulation {
 
   void Poll(ApiProcess& api) {
     // The last one is often far behind.
-    if (calm_ || &api != &apis_.back() || OneIn(5)) Must(api.hub->Refresh());
+    if (!calm_ && &api == &apis_.back() && !OneIn(5)) return;
+    Must(api.hub->Refresh());
+    api.hub->OnWriteCheckpoints(std::exchange(api.unheard, {}));
+  }
+
+  void Upload(Process& process) {
+    Device& device = devices_[Below(devices_.size())];
+    Restart(process, 10);
+    const size_t transaction = source_.transactions() - 1;
+    const auto numbers =
+        IssueWriteCheckpoints(*process.store, source_, std::array{WriteCheckpointRequest{device.id}});
+    Tolerate(numbers.status());
+    for (ApiProcess& api : apis_) api.unheard.push_back(device.id);
+    if (!numbers.ok()) return;
+    device.model.Promise(numbers->front(), transaction);
+    ++outcome_.write_checkpoints;
+  }
+
+  void Retire(Process& process) {
+    Restart(process, 10);
+    Tolerate(RetireUnwanted(*process.store, source_, Must(ReadStreams(*process.store))));
   }
 
   void Sync(Device& device) {
     if (device.server != nullptr && device.server->paused) return;
-    if (device.server == nullptr || device.client.last_step() == Session::Step::kNoConfig || OneIn(30)) {
+    if (!device.connected() || OneIn(30)) {
       device.server = &apis_.at(Below(apis_.size()));
       device.client.Connect(*device.server->hub);
       return;
@@ -197,7 +251,7 @@ class Simulation {
     const Pace pace = [] { return Status(); };
     if (const uint64_t kind = Below(5); kind < 2) {
       ParameterStats stats;
-      Tolerate(CompactParameters(*process.store, stream_, target->checkpoint, {SomeSize(), SomeSize()},
+      Tolerate(CompactParameters(*process.store, target->stream, target->checkpoint, {SomeSize(), SomeSize()},
                                  clock_, pace, stats));
       outcome_.entries_compacted += stats.deleted;
     } else if (kind < 4) {
@@ -215,9 +269,10 @@ class Simulation {
   }
 
   void Redeploy(Process& process) {
-    if (!Must(ReadStream(*store_, stream_)).active) return;
+    if (ServingStream(Must(ReadStreams(*store_))) == nullptr) return;
     Restart(process, 10);
-    const std::string config = SyncConfig(static_cast<int>(Below(5)));
+    if (OneIn(2)) generation_ = Below(3);
+    const std::string config = SyncConfig(generation_, Below(5));
     const Status status = Deploy(*process.store, source_, config).status();
     Tolerate(status);
     deployed_ = status.ok() ? config : "";
@@ -226,7 +281,8 @@ class Simulation {
 
   // Also checks that the last deploy, if it was acknowledged, has not been undone.
   bool Replicated() {
-    const StreamRecord stream = Must(ReadStream(*store_, stream_));
+    const std::vector<StreamRecord> streams = Must(ReadStreams(*store_));
+    const StreamRecord& stream = *NewestStream(streams);
     EXPECT_TRUE(deployed_.empty() || Must(ReadConfigs(*store_, stream)).back().text == deployed_)
         << "a deploy was lost";
     return !stream.building && source_.IsFinal(stream.checkpoint.position);
@@ -235,20 +291,29 @@ class Simulation {
   // With no more faults, every client must catch up, and so must a new one.
   void Calm() {
     calm_ = true;
-    source_.Release(kTransactions);
+    source_.Release(kMostTransactions);
+    for (ReplicatorProcess& process : replicators_) {
+      process.job.reset();
+      process.seized.clear();
+    }
+    Must(source_.Mark());  // As the retry of a failed request for a write checkpoint would.
     for (int turns = 0; !Replicated(); ++turns) {
       ASSERT_LT(turns, 10'000) << "replication does not catch up. The last failure: "
                                << last_failure_.message();
       clock_.Advance(1s);
       Replicate(replicators_.front());
     }
+    Retire(supervisor_);
     for (int round = 0; round < 5; ++round) Compact(compactors_.front());
     for (ApiProcess& api : apis_) Poll(api);
     devices_.emplace_back(source_, "r0", outcome_);
     for (Device& device : devices_) {
-      if (device.server == nullptr || device.client.last_step() == Session::Step::kNoConfig) Sync(device);
-      device.client.Sync();
-      EXPECT_TRUE(device.model.IsCurrent(device.client.rows())) << "a client does not catch up";
+      do {
+        Sync(device);
+        device.client.Sync();
+      } while (!device.connected());
+      EXPECT_TRUE(device.model.IsCurrent(device.client.rows()))
+          << "a client does not catch up: it has write checkpoint " << device.client.write_checkpoint();
     }
   }
 
@@ -256,13 +321,15 @@ class Simulation {
   ManualClock clock_;
   const std::unique_ptr<Store> store_ = MakeMemoryStore(clock_);
   FakeSource source_;
-  StreamId stream_{};
+  uint64_t generation_ = 0;
   std::string deployed_;
   Status last_failure_;
 
-  std::array<ReplicatorProcess, 3> replicators_;
+  std::array<ReplicatorProcess, 4> replicators_;
   std::array<Process, 2> compactors_;
   Process deployer_;
+  Process supervisor_;
+  Process uploader_;
   std::array<ApiProcess, 3> apis_;
   std::deque<Device> devices_;
 

@@ -16,20 +16,23 @@ class SimulationTest : public ::testing::Test {
 TEST_F(SimulationTest, ClientsOnlyEverHoldStatesThatTheSourceHad) {
   const char* given = std::getenv("SAKIA_TEST_SEED");  // NOLINT(concurrency-mt-unsafe): there is one thread.
   const uint64_t first = given != nullptr ? std::stoull(given) : 0;
-  const uint64_t seeds = SeedCount("memory", 100);
+  const uint64_t seeds = SeedCount("memory", 500);
   Outcome total;
   for (uint64_t seed = first; seed < first + seeds; ++seed) {
     EXPECT_NO_THROW(Simulate(seed, total));
     ASSERT_FALSE(HasFailure()) << "To replay it, set SAKIA_TEST_SEED=" << seed;
   }
-  fmt::print(
-      "{} seeds: {} checkpoints, {} crashes, {} fenced jobs, {} deploys; {} rows and {} entries compacted\n",
-      seeds, total.checkpoints, total.crashes, total.fenced_jobs, total.deploys, total.rows_compacted,
-      total.entries_compacted);
-  // Otherwise it has shown little.
-  for (const uint64_t count : {total.checkpoints, total.crashes, total.fenced_jobs, total.deploys,
-                               total.rows_compacted, total.entries_compacted})
-    EXPECT_GT(count, seeds);
+  for (const auto& [count, what] : {std::pair{total.checkpoints, "checkpoints"},
+                                    {total.crashes, "crashes"},
+                                    {total.fenced_jobs, "fenced jobs"},
+                                    {total.deploys, "deploys"},
+                                    {total.takeovers, "takeovers"},
+                                    {total.write_checkpoints, "write checkpoints"},
+                                    {total.rows_compacted, "rows compacted"},
+                                    {total.entries_compacted, "entries compacted"}}) {
+    fmt::print("{} {} in {} seeds\n", count, what, seeds);
+    EXPECT_GT(count, seeds / 10);  // Otherwise it has shown little.
+  }
 }
 
 TEST_F(SimulationTest, ASeedReplaysExactly) {

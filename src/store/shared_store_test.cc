@@ -78,6 +78,7 @@ TEST_P(SharedStore, TheListenerHearsOfAnotherProcessesWrites) {
     std::promise<uint64_t> number;
   } listener;
   listener.store = other_.get();
+  ASSERT_OK(store_.Write(fence_, {.stream = {.id = stream_, .active = ConfigId{1}}}));
   other_->Listen(&listener);
   EXPECT_OK(
       store_.Write(fence_, {.stream = {.id = stream_, .active = ConfigId{1}, .checkpoint = {OpId{4}}}}));

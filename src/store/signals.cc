@@ -1,5 +1,6 @@
 #include "store/signals.h"
 
+#include "base/alerts.h"
 #include "base/log.h"
 #include "store/adapter.h"
 
@@ -10,21 +11,36 @@ void Signals::Listen(StoreListener* listener) {
   listener_ = listener;
   if (listener == nullptr) return;
   // Subscribes before returning, so that there is nothing to have missed.
-  thread_ = std::jthread(
-      [this, feed = subscribe_({})](const std::stop_token& stop) mutable { Follow(std::move(feed), stop); });
+  std::unique_ptr<SignalFeed> feed;
+  if (auto opened = is_wanted_() ? subscribe_({}) : nullptr; opened.ok()) feed = *std::move(opened);
+  thread_ = std::jthread([this, feed = std::move(feed)](const std::stop_token& stop) mutable {
+    Follow(feed ? std::move(feed) : AwaitFeed(stop), stop);
+  });
 }
 
-void Signals::Follow(Result<std::unique_ptr<SignalFeed>> feed, const std::stop_token& stop) {
-  while (true) {
-    const Status failure = feed.ok() ? Relay(**feed, stop) : feed.status();
+std::unique_ptr<SignalFeed> Signals::AwaitFeed(const std::stop_token& stop) {
+  Alerts alerts;
+  while (SleepFor(std::chrono::milliseconds(250), stop)) {
+    if (!is_wanted_()) continue;
+    Result<std::unique_ptr<SignalFeed>> feed = subscribe_(stop);
+    if (feed.ok()) {
+      listener_->OnReconnect();
+      return *std::move(feed);
+    }
+    if (!stop.stop_requested())
+      alerts.Set(LogLevel::kWarning,
+                 fmt::format("cannot follow the storage's changes: {}", feed.status().message()));
+  }
+  return nullptr;
+}
+
+void Signals::Follow(std::unique_ptr<SignalFeed> feed, const std::stop_token& stop) {
+  while (feed) {
+    const Status failure = Relay(*feed, stop);
     if (stop.stop_requested()) return;
     LogWarning("lost the storage's change signal, and polling until it is back: {}", failure.message());
-    do {
-      if (!SleepFor(std::chrono::milliseconds(500), stop)) return;
-      feed = subscribe_(stop);
-    } while (!feed.ok());
-    LogInfo("the storage's change signal is back");
-    listener_->OnReconnect();
+    feed = AwaitFeed(stop);
+    if (feed) LogInfo("the storage's change signal is back");
   }
 }
 

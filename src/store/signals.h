@@ -29,7 +29,10 @@ class Signals {
  public:
   using Subscribe = std::function<Result<std::unique_ptr<SignalFeed>>(const std::stop_token&)>;
 
-  explicit Signals(Subscribe subscribe) : subscribe_(std::move(subscribe)) {}
+  // The feed is first opened once `is_wanted`, and the listener is then told to catch up.
+  explicit Signals(
+      Subscribe subscribe, std::function<bool()> is_wanted = [] { return true; })
+      : subscribe_(std::move(subscribe)), is_wanted_(std::move(is_wanted)) {}
 
   // As Store::Listen.
   void Listen(StoreListener* listener);
@@ -41,10 +44,13 @@ class Signals {
   void Saved(std::span<const WriteCheckpointRequest> requests) const;
 
  private:
-  void Follow(Result<std::unique_ptr<SignalFeed>> feed, const std::stop_token& stop);
+  // Null if stopped.
+  std::unique_ptr<SignalFeed> AwaitFeed(const std::stop_token& stop);
+  void Follow(std::unique_ptr<SignalFeed> feed, const std::stop_token& stop);
   Status Relay(SignalFeed& feed, const std::stop_token& stop);
 
   const Subscribe subscribe_;
+  const std::function<bool()> is_wanted_;
   const uint64_t origin_ = RandomNumber() >> 32;
   std::atomic<uint32_t> stamps_ = 0;
   StoreListener* listener_ = nullptr;

@@ -28,8 +28,8 @@ uint64_t NumberOf(const Position& position) { return ByteReader(position.bytes).
 
 class FakeSource::Reader final : public LogReader {
  public:
-  Reader(FakeSource& source, const Position& from)
-      : source_(source), transaction_((NumberOf(from) + 1) / 2) {}
+  Reader(FakeSource& source, const Position& from, Position& confirmed)
+      : source_(source), confirmed_(confirmed), transaction_((NumberOf(from) + 1) / 2) {}
 
   void Describe(std::span<const SourceTablePtr> tables) override {
     const std::scoped_lock lock(source_.mutex_);
@@ -60,7 +60,7 @@ class FakeSource::Reader final : public LogReader {
 
   Status Confirm(const Position& durable) override {
     const std::scoped_lock lock(source_.mutex_);
-    source_.confirmed_ = std::max(source_.confirmed_, durable);
+    confirmed_ = std::max(confirmed_, durable);
     return {};
   }
 
@@ -83,6 +83,7 @@ class FakeSource::Reader final : public LogReader {
   }
 
   FakeSource& source_;
+  Position& confirmed_;
   std::vector<SourceTablePtr> tables_;
   size_t transaction_;
   size_t step_ = 0;
@@ -155,11 +156,12 @@ class FakeSource::Session final : public SourceSession {
   Result<std::string> Identity() override { return "fake"; }
   Status AwaitVisible(std::span<const uint64_t> /*transactions*/) override { return {}; }
 
-  Result<std::unique_ptr<LogReader>> OpenLog(std::string_view /*name*/, std::string_view /*identity*/,
+  Result<std::unique_ptr<LogReader>> OpenLog(std::string_view name, std::string_view /*identity*/,
                                              const Position& position) override {
     const std::scoped_lock lock(source_.mutex_);
-    if (position < source_.confirmed_) return Error(Code::kLost, "more was confirmed than was stored");
-    return std::make_unique<Reader>(source_, position);
+    Position& confirmed = source_.confirmed_[std::string(name)];
+    if (position < confirmed) return Error(Code::kLost, "more was confirmed than was stored");
+    return std::make_unique<Reader>(source_, position, confirmed);
   }
 
   Result<Catalog> ReadCatalog() override {
@@ -260,7 +262,8 @@ void FakeSource::ChangeSomething(std::vector<Change>& changes) {
     change.row[1] = pick("p", 4);
     change.text_left_out = index == kKeyed && slot && random_() % 2 == 0;
     // The writer keeps long values, and has to fetch short ones.
-    if (!change.text_left_out) change.row[2] = pick("t", 99) + std::string(random_() % 2 * 2000, 'x');
+    if (!change.text_left_out)
+      change.row[2] = pick("t", 99) + std::string(random_() % 6 == 0 ? 1600 : 0, 'x');
     slot = change.row;
     if (std::optional<Fields>& other = table.heap[random_() % kSlots]; !other) other.swap(slot);
   }
@@ -268,8 +271,9 @@ void FakeSource::ChangeSomething(std::vector<Change>& changes) {
 }
 
 void FakeSource::Commit(std::vector<Change> changes) {
+  const bool same = !states_.empty() && (changes.empty() || changes.front().kind == Kind::kMark);
   log_.push_back(std::move(changes));
-  states_.push_back(tables_);
+  states_.push_back(same ? states_.back() : std::make_shared<const Rows>(CurrentRows()));
 }
 
 Position FakeSource::SnapshotPosition() {
@@ -287,17 +291,22 @@ FakeSource::Rows FakeSource::RowsAt(const Position& position) const {
   return RowsAfter((NumberOf(position) - 1) / 2);
 }
 
-FakeSource::Rows FakeSource::RowsAfter(size_t transaction) const {
+const FakeSource::Rows& FakeSource::RowsAfter(size_t transaction) const {
   const std::scoped_lock lock(mutex_);
-  std::set<std::string> rows;
+  return *states_.at(transaction);
+}
+
+FakeSource::Rows FakeSource::CurrentRows() const {
+  Rows rows;
   for (size_t table = 0; table < kNames.size(); ++table) {
-    for (const auto& row : states_.at(transaction).at(table).heap) {
+    for (const auto& row : tables_.at(table).heap) {
       if (!row) continue;
-      rows.insert(fmt::format(R"({} {{"id":"{}","project":"{}","text":"{}"}})", kNames.at(table), (*row)[0],
-                              (*row)[1], (*row)[2]));
+      std::string text = fmt::format(R"({} {{"id":"{}","project":"{}","text":"{}"}})", kNames.at(table),
+                                     (*row)[0], (*row)[1], (*row)[2]);
+      if (!rows.contains(text)) rows.insert(std::move(text));
     }
   }
-  return {rows.begin(), rows.end()};
+  return rows;
 }
 
 bool FakeSource::IsFinal(const Position& position) const {
@@ -321,6 +330,7 @@ Result<Position> FakeSource::Head() {
 Status FakeSource::Mark() {
   const std::scoped_lock lock(mutex_);
   Commit({{Kind::kMark}});
+  last_change_ = At((2 * log_.size()) - 1);
   return {};
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -29,7 +31,7 @@ class FakeSource final : public Source {
 
   Rows RowsAt(const Position& position) const;
   // Transactions are numbered from zero.
-  Rows RowsAfter(size_t transaction) const;
+  const Rows& RowsAfter(size_t transaction) const;
   size_t transactions() const;
   // Whether it has made all its transactions, and `position` is past them.
   bool IsFinal(const Position& position) const;
@@ -68,6 +70,7 @@ class FakeSource final : public Source {
   void ChangeSomething(std::vector<Change>& changes);
   void Commit(std::vector<Change> changes);
   Position SnapshotPosition();
+  Rows CurrentRows() const;
 
   mutable std::mutex mutex_;
   std::mt19937_64 random_;
@@ -76,9 +79,9 @@ class FakeSource final : public Source {
   Tables tables_;
   // Transaction n begins at position 2n and commits at 2n + 1, leaving states_[n].
   std::vector<std::vector<Change>> log_;
-  std::vector<Tables> states_;
+  std::vector<std::shared_ptr<const Rows>> states_;
   Position last_change_;
-  Position confirmed_;
+  std::map<std::string, Position> confirmed_;  // By log.
 };
 
 }  // namespace sakia

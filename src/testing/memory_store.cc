@@ -69,7 +69,12 @@ std::vector<ParameterId> EntriesIn(const State& state, std::span<const Parameter
 
 class MemorySnapshot final : public Snapshot {
  public:
-  explicit MemorySnapshot(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  MemorySnapshot(std::shared_ptr<const State> state, std::mutex& mutex)
+      : state_(std::move(state)), mutex_(mutex) {}
+  ~MemorySnapshot() override {
+    const std::scoped_lock lock(mutex_);  // The store writes in place once nobody else has its state.
+    state_.reset();
+  }
 
   Result<std::vector<StreamRecord>> Streams() override {
     std::vector<StreamRecord> records;
@@ -209,7 +214,8 @@ class MemorySnapshot final : public Snapshot {
  private:
   static PartitionId PartitionOf(const ParameterId& id) { return PartitionId{Number(id.lookup.definition)}; }
 
-  const std::shared_ptr<const State> state_;
+  std::shared_ptr<const State> state_;
+  std::mutex& mutex_;
 };
 
 class MemoryStore final : public Store {
@@ -218,8 +224,7 @@ class MemoryStore final : public Store {
 
   Result<std::unique_ptr<Snapshot>> Read() override {
     const std::scoped_lock lock(mutex_);
-    if (!frozen_) frozen_ = std::make_shared<const State>(state_);
-    return std::make_unique<MemorySnapshot>(frozen_);
+    return std::make_unique<MemorySnapshot>(state_, mutex_);
   }
 
   void Listen(StoreListener* listener) override { listener_ = listener; }
@@ -228,16 +233,16 @@ class MemoryStore final : public Store {
 
   Result<StreamId> CreateStream() override {
     const auto lock = Edit();
-    const StreamId id{++state_.last_stream};
-    const OpId head{state_.last_op};
-    state_.streams[id] = {.record = {id},
-                          .upkeep = {.compacted_before = After(head), .queued_through = head}};
+    const StreamId id{++state_->last_stream};
+    const OpId head{state_->last_op};
+    state_->streams[id] = {.record = {id},
+                           .upkeep = {.compacted_before = After(head), .queued_through = head}};
     return id;
   }
 
   Result<Fence> AcquireLease(StreamId id, Duration duration, Claim claim) override {
     const auto lock = Edit();
-    SAKIA_ASSIGN(Stream* const stream, Fenced({id, Get(state_.streams, id).epoch}));
+    SAKIA_ASSIGN(Stream* const stream, Fenced({id, Get(state_->streams, id).epoch}));
     if (claim == Claim::kOnceFree && clock_.Now() < stream->lease_ends) return LeaseHeld(id);
     stream->lease_ends = clock_.Now() + duration;
     return Fence{id, ++stream->epoch};
@@ -253,7 +258,7 @@ class MemoryStore final : public Store {
   Result<OpId> ReserveOpIds(const Fence& fence, uint64_t count) override {
     const auto lock = Edit();
     SAKIA_TRY(Fenced(fence).status());
-    return OpId{std::exchange(state_.last_op, state_.last_op + count) + 1};
+    return OpId{std::exchange(state_->last_op, state_->last_op + count) + 1};
   }
 
   Status Write(const Fence& fence, const Commit& commit) override {
@@ -271,7 +276,7 @@ class MemoryStore final : public Store {
     }
     std::erase_if(stream->rows, [](const auto& row) { return row.second.empty(); });
     for (const Commit::Append& append : commit.buckets) {
-      Bucket& bucket = state_.buckets[append.bucket];
+      Bucket& bucket = state_->buckets[append.bucket];
       SAKIA_CHECK(append.chunks[0].after == bucket.head.last_op);
       bucket.stream = fence.stream;
       bucket.head = append.head;
@@ -279,7 +284,7 @@ class MemoryStore final : public Store {
     }
     // It forgets `supersedes`, as a store may, so that compaction is tested both ways.
     for (const auto& [id, values, supersedes] : commit.parameters)
-      state_.parameters[id] = {fence.stream, std::string(values)};
+      state_->parameters[id] = {fence.stream, std::string(values)};
     lock.unlock();
     if (listener_ != nullptr) listener_->OnCommit(commit);
     return {};
@@ -287,11 +292,11 @@ class MemoryStore final : public Store {
 
   Status RaiseUpkeep(StreamId stream, const StreamUpkeep& upkeep) override {
     const auto lock = Edit();
-    if (!state_.streams.contains(stream)) return {};
+    if (!state_->streams.contains(stream)) return {};
     for (const auto field :
          {&StreamUpkeep::compacted_before, &StreamUpkeep::checkpoint_changes_invalid_before,
           &StreamUpkeep::queued_through}) {
-      OpId& stored = state_.streams.at(stream).upkeep.*field;
+      OpId& stored = state_->streams.at(stream).upkeep.*field;
       stored = std::max(stored, upkeep.*field);
     }
     return {};
@@ -301,8 +306,8 @@ class MemoryStore final : public Store {
     const auto lock = Edit();
     std::vector<bool> applied;
     for (const BucketEdit& edit : edits) {
-      const auto found = state_.buckets.find(edit.bucket);
-      applied.push_back(found != state_.buckets.end() &&
+      const auto found = state_->buckets.find(edit.bucket);
+      applied.push_back(found != state_->buckets.end() &&
                         found->second.upkeep.version + 1 == edit.upkeep.version);
       if (!applied.back()) continue;
       found->second.upkeep = edit.upkeep;
@@ -319,50 +324,50 @@ class MemoryStore final : public Store {
 
   Status DeleteParameters(StreamId /*stream*/, std::span<const ParameterId> entries) override {
     const auto lock = Edit();
-    for (const ParameterId& id : entries) state_.parameters.erase(id);
+    for (const ParameterId& id : entries) state_->parameters.erase(id);
     return {};
   }
 
   Result<uint64_t> DeleteParameters(StreamId /*stream*/,
                                     std::span<const ParameterHistory> histories) override {
     const auto lock = Edit();
-    const std::vector<ParameterId> entries = EntriesIn(state_, histories);
-    for (const ParameterId& id : entries) state_.parameters.erase(id);
+    const std::vector<ParameterId> entries = EntriesIn(*state_, histories);
+    for (const ParameterId& id : entries) state_->parameters.erase(id);
     return entries.size();
   }
 
   Result<bool> PurgeDefinition(StreamId /*stream*/, DefinitionId definition) override {
     const auto lock = Edit();
-    std::erase_if(state_.buckets, [&](const auto& entry) { return entry.first.definition == definition; });
-    std::erase_if(state_.parameters,
+    std::erase_if(state_->buckets, [&](const auto& entry) { return entry.first.definition == definition; });
+    std::erase_if(state_->parameters,
                   [&](const auto& entry) { return entry.first.lookup.definition == definition; });
     return true;
   }
 
   Result<bool> PurgeTable(StreamId stream, TableId table) override {
     const auto lock = Edit();
-    if (!state_.streams.contains(stream)) return true;
-    std::erase_if(state_.streams[stream].rows, [&](const auto& row) { return row.first.first == table; });
-    state_.streams[stream].tables.erase(table);
+    if (!state_->streams.contains(stream)) return true;
+    std::erase_if(state_->streams[stream].rows, [&](const auto& row) { return row.first.first == table; });
+    state_->streams[stream].tables.erase(table);
     return true;
   }
 
   Status DeleteConfig(StreamId stream, ConfigId config) override {
     const auto lock = Edit();
-    if (state_.streams.contains(stream)) state_.streams[stream].configs.erase(config);
+    if (state_->streams.contains(stream)) state_->streams[stream].configs.erase(config);
     return {};
   }
 
   Status DeleteStream(StreamId stream) override {
     const auto lock = Edit();
-    state_.streams.erase(stream);
+    state_->streams.erase(stream);
     return {};
   }
 
   Result<uint64_t> ExpireWriteCheckpoints(Time time, size_t limit) override {
     const auto lock = Edit();
     size_t count = 0;
-    return std::erase_if(state_.clients, [&](const auto& client) {
+    return std::erase_if(state_->clients, [&](const auto& client) {
       return client.second.expires_from && *client.second.expires_from < time && count++ < limit;
     });
   }
@@ -372,7 +377,7 @@ class MemoryStore final : public Store {
     auto lock = Edit();
     std::vector<uint64_t> numbers;
     for (const WriteCheckpointRequest& request : requests) {
-      StoredWriteCheckpoint& stored = state_.clients[request.client];
+      StoredWriteCheckpoint& stored = state_->clients[request.client];
       stored.Apply(request, position, clock_.Now());
       numbers.push_back(stored.checkpoint.number);
     }
@@ -384,13 +389,13 @@ class MemoryStore final : public Store {
  private:
   std::unique_lock<std::mutex> Edit() {
     std::unique_lock lock(mutex_);
-    frozen_.reset();
+    if (state_.use_count() > 1) state_ = std::make_shared<State>(*state_);
     return lock;
   }
 
   Result<Stream*> Fenced(const Fence& fence) {
-    const auto found = state_.streams.find(fence.stream);
-    if (found == state_.streams.end() || found->second.epoch != fence.epoch)
+    const auto found = state_->streams.find(fence.stream);
+    if (found == state_->streams.end() || found->second.epoch != fence.epoch)
       return Error(Code::kFenced, "fenced");
     return &found->second;
   }
@@ -398,8 +403,7 @@ class MemoryStore final : public Store {
   const Clock& clock_;
   StoreListener* listener_ = nullptr;
   std::mutex mutex_;
-  State state_;
-  std::shared_ptr<const State> frozen_;
+  std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
 }  // namespace

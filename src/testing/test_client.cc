@@ -61,26 +61,31 @@ void TestClient::Apply(const Json& line) {
 
 void TestClient::Announce(const Json& checkpoint) {
   const bool is_diff = checkpoint.key == "checkpoint_diff";
-  std::map<std::string, Bucket> listed = is_diff ? buckets_ : std::map<std::string, Bucket>();
-  for (const Json& entry : checkpoint.Find(is_diff ? "updated_buckets" : "buckets")->children) {
-    Bucket& bucket = listed[Text(entry, "bucket")] = buckets_[Text(entry, "bucket")];
+  const std::vector<Json>& entries = checkpoint.Find(is_diff ? "updated_buckets" : "buckets")->children;
+  // Op ids are in order only within a replication stream, and no two of those share a bucket.
+  bool same_stream = is_diff;
+  std::map<std::string, Bucket> unlisted;
+  if (!is_diff) unlisted.swap(buckets_);
+  for (const Json& entry : entries) {
+    const std::string name = Text(entry, "bucket");
+    same_stream = buckets_.insert(unlisted.extract(name)).inserted || same_stream;
+    Bucket& bucket = buckets_[name];
     bucket.priority = Integer(entry, "priority");
     bucket.count = Integer(entry, "count");
     bucket.announced_checksum = static_cast<uint32_t>(Integer(entry, "checksum"));
   }
   if (is_diff) {
     for (const Json& name : checkpoint.Find("removed_buckets")->children)
-      EXPECT_EQ(listed.erase(name.text), 1U);
+      EXPECT_EQ(buckets_.erase(name.text), 1U);
   }
-  buckets_ = std::move(listed);
-  EXPECT_GE(Id(checkpoint, "last_op_id"), announced_);
+  EXPECT_GE(Id(checkpoint, "last_op_id"), same_stream ? announced_ : kNoOp);
   announced_ = Id(checkpoint, "last_op_id");
   announced_write_ =
       checkpoint.Find("write_checkpoint") != nullptr ? Integer(checkpoint, "write_checkpoint") : 0;
 }
 
 void TestClient::AddData(const Json& data) {
-  const std::map<std::string, OpKind> kinds = {
+  static const std::map<std::string, OpKind> kinds = {
       {"PUT", OpKind::kPut}, {"REMOVE", OpKind::kRemove}, {"MOVE", OpKind::kMove}, {"CLEAR", OpKind::kClear}};
   Bucket& bucket = buckets_.at(Text(data, "bucket"));
   EXPECT_FALSE(data.Find("data")->children.empty());

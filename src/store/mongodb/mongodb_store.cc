@@ -75,7 +75,8 @@ class MongoStore final : public Store {
   MongoStore(std::unique_ptr<Database> database, const Clock* clock)
       : database_(std::move(database)),
         clock_(clock),
-        signals_([this](const std::stop_token&) { return WatchStamps(*database_); }) {}
+        signals_([this](const std::stop_token&) { return WatchStamps(*database_); },
+                 [this] { return MayBeServing(); }) {}
 
   Result<std::unique_ptr<Snapshot>> Read() override { return Open(/*bulk=*/false); }
   Result<std::unique_ptr<Snapshot>> ReadInBulk() override { return Open(/*bulk=*/true); }
@@ -336,6 +337,14 @@ class MongoStore final : public Store {
   Result<std::unique_ptr<Snapshot>> Open(bool bulk) {
     SAKIA_ASSIGN(SessionPtr session, Start());
     return std::make_unique<MongoSnapshot>(std::move(session), bulk);
+  }
+
+  // A change stream makes the server take apart each large commit, which would slow the first copy for
+  // nobody.
+  bool MayBeServing() {
+    const auto snapshot = Read();
+    const auto streams = snapshot.ok() ? (*snapshot)->Streams() : snapshot.status();
+    return !streams.ok() || ServingStream(*streams) != nullptr;
   }
 
   // Apart from the commit, because the server takes apart every transaction that touches a watched
