@@ -45,8 +45,8 @@ for (const kind of SHARED_KINDS) {
   suite(`${kind}: takeovers`, { concurrency: true }, () => {
     test('a replicator paused inside a commit is taken over, and writes nothing when it wakes', async (t) => {
       const { rig, storage, start } = await lists(t, kind);
-      const relay = rig.use(await StorageRelay.create(storage.config));
-      const first = await start('sync', { storage: relay.config });
+      const relay = rig.use(await new StorageRelay(storage.config.uri).open());
+      const first = await start('sync', { storage: { ...storage.config, uri: relay.uri.href } });
       const api = await start('api');
       const ann = await rig.client(api, { claims: ANN }).sync();
       const standby = await start('sync');
@@ -78,7 +78,7 @@ for (const kind of SHARED_KINDS) {
       for (const signal of /** @type {const} */ (['SIGTERM', 'SIGSTOP', 'SIGKILL'])) {
         const standby = await start('sync');
         await standby.process.printed(/standing by/);
-        if (signal !== 'SIGTERM') await rig.source.sql(bank.LARGE_TRANSACTION);
+        if (signal !== 'SIGTERM') await rig.source.sql(bank.largeTransaction());
         await sleep(50);
         const signalled = performance.now();
         if (signal === 'SIGSTOP') holder.process.signal(signal);
@@ -167,8 +167,8 @@ for (const kind of SHARED_KINDS) {
 
     test('a small commit takes few round trips', async (t) => {
       const { rig, storage, start } = await lists(t, kind);
-      const relay = rig.use(await StorageRelay.create(storage.config));
-      await start('sync', { storage: relay.config, compaction: { enabled: false } });
+      const relay = rig.use(await new StorageRelay(storage.config.uri).open());
+      await start('sync', { storage: { ...storage.config, uri: relay.uri.href }, compaction: { enabled: false } });
       const ann = await rig.client(await start('api'), { claims: ANN }).sync();
       await using session = new Session(rig.source.uri);
       const counts = [];

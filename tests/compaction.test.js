@@ -80,7 +80,7 @@ test('clients verify every checkpoint while compaction is on their heels', async
   const [sleeper, follower] = await Promise.all(bank.USERS.slice(0, 2).map((sub) => client(server, sub).sync()));
   sleeper.close();
   for (let round = 0; round < 5; round++) {
-    await rig.source.sql(bank.LARGE_TRANSACTION);
+    await rig.source.sql(bank.largeTransaction());
     await Promise.all([server.run('compact'), client(server, bank.USERS[2]).sync().then((late) => late.close())]);
   }
   await audit([follower, sleeper]);

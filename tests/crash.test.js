@@ -62,7 +62,7 @@ test('killed while streaming', async (t) => {
     await sleep(random(1000));
     if (random(2)) {
       // Aims at the time in which the server works on a transaction that takes it several writes.
-      await rig.source.sql(bank.LARGE_TRANSACTION);
+      await rig.source.sql(bank.largeTransaction());
       await sleep(random(100));
     }
     await server.kill();

@@ -55,7 +55,7 @@ async function assertNothingLost(t, prepare) {
   const clients = await Promise.all(servers.map((server, i) => client(server, bank.USERS[i]).sync()));
   for (const each of clients) each.expectsOutages = true;
   for (let round = 0; round < 2; round++) {
-    await rig.source.sql(bank.LARGE_TRANSACTION);
+    await rig.source.sql(bank.largeTransaction());
     await disturb();
     const fresh = written() + 1;
     for (const each of clients) await each.follow(() => bank.lastTransaction(each) >= fresh);
@@ -145,7 +145,7 @@ suite('postgresql', () => {
 
   test('a restart under load loses nothing', (t) => assertNothingLost(t, async (rig) => {
     const cluster = rig.use(await ThrowawayCluster.create('fsync=off'));
-    return { storage: await postgresStorage(cluster), disturb: () => cluster.stop().then(() => cluster.start()) };
+    return { storage: await postgresStorage(cluster), disturb: () => cluster.restart() };
   }));
 
   test('an API process that loses the change signal catches up, write checkpoints included', async (t) => {

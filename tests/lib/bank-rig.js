@@ -1,4 +1,5 @@
 // A rig whose source is a bank that is being written all the time, with clients that audit it.
+import assert from 'node:assert/strict';
 import { createHash, randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as bank from './bank.js';
@@ -9,6 +10,7 @@ import { assertRows } from './rows.js';
 /**
  * @import { TestContext } from 'node:test'
  * @import { Client } from './client.js'
+ * @import { Cluster } from './postgres.js'
  * @import { Server } from './server.js'
  */
 
@@ -28,20 +30,25 @@ export function seeded(purpose) {
  * Fills the source and keeps writing to it.
  * @param {TestContext} t
  * @param {number} accounts
+ * @param {{cluster?: Cluster, pause?: number}} options Writing goes on after a restart of a `cluster` that is given.
+ *   The `pause` between transactions keeps them within what a server under a sanitizer, on a busy machine, can follow.
  */
-export async function openBank(t, accounts) {
+export async function openBank(t, accounts, { cluster, pause = 5 } = {}) {
   t.diagnostic(`SAKIA_TEST_SEED=${SEED}`);
-  const rig = await Rig.create(t);
+  const rig = await Rig.create(t, cluster);
   await rig.source.sql(bank.schema(accounts) + PUBLISH_ALL);
 
-  const session = new Session(rig.source.uri);
+  let session = new Session(rig.source.uri);
   const random = seeded(`${t.name} writes`);
   let written = 0;
   let writing = true;
   const writer = (async () => {
-    // The pause keeps the rate within what a server under a sanitizer, on a busy machine, can follow.
-    for (; writing; await sleep(5)) {
-      await session.sql(bank.transaction(random, accounts, written + 1));
+    for (; writing; await sleep(pause)) {
+      await session.sql(bank.transaction(random, accounts, written + 1)).catch(async (error) => {
+        if (!cluster || !/connection/.test(error.message)) throw error;
+        await sleep(100);
+        session = new Session(rig.source.uri);
+      });
       written++;
     }
   })();
@@ -56,10 +63,18 @@ export async function openBank(t, accounts) {
    * @param {Server} server
    * @param {string} sub
    */
-  const client = (server, sub) => rig.client(server, {
-    claims: { sub },
-    onLine: (line, replica) => line.checkpoint_complete && bank.assertConsistent(replica, accounts),
-  });
+  function client(server, sub) {
+    let reached = 0;
+    return rig.client(server, {
+      claims: { sub },
+      onLine(line, replica) {
+        if (!line.checkpoint_complete) return;
+        bank.assertConsistent(replica, accounts);
+        assert(bank.lastTransaction(replica) >= reached, 'the client went back in time');
+        reached = bank.lastTransaction(replica);
+      },
+    });
+  }
 
   /**
    * Stops writing, and requires that these clients and a new one equal the source.

@@ -93,11 +93,11 @@ export const rowsOf = (user) => Object.entries({
 }).map(([table, filter]) => `SELECT '${table} ' || id || ' ' || row_to_json(t) FROM ${table} t WHERE ${filter};`)
   .join('\n');
 
-/** Rewrites 2,000 accounts five times, and is unbalanced until its last row. Safe beside `transaction`. */
-export const LARGE_TRANSACTION = `BEGIN;
+/** Rewrites this many accounts five times, and is unbalanced until its last row. Safe beside `transaction`. */
+export const largeTransaction = (accounts = 2000) => `BEGIN;
 SELECT FROM progress FOR UPDATE;
-${'UPDATE accounts SET balance = balance + 1 WHERE number < 2000;'.repeat(5)}
-UPDATE accounts SET balance = balance - 10000 WHERE number = 0;
+${`UPDATE accounts SET balance = balance + 1 WHERE number < ${accounts};`.repeat(5)}
+UPDATE accounts SET balance = balance - ${5 * accounts} WHERE number = 0;
 COMMIT;`;
 
 /**

@@ -44,14 +44,27 @@ export class ThrowawayReplicaSet extends ReplicaSet {
    * @param {number} members Zero for a standalone server.
    * @param {string[]} flags For mongod.
    */
-  static async create(members, ...flags) {
-    const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sakia-mongodb.'));
+  static create(members, ...flags) {
+    return ThrowawayReplicaSet.createIn(os.tmpdir(), members, ...flags);
+  }
+
+  /**
+   * @param {string} parent
+   * @param {number} members
+   * @param {string[]} flags
+   */
+  static async createIn(parent, members, ...flags) {
+    const folder = fs.mkdtempSync(path.join(parent, 'sakia-mongodb.'));
     const set = new ThrowawayReplicaSet(await script('up', folder, String(members), ...flags).catch(async (error) => {
       await script('down', folder);
       throw error;
     }));
     set.#folder = folder;
     return set;
+  }
+
+  async restart() {
+    await script('restart', this.#folder);
   }
 
   async [Symbol.asyncDispose]() {

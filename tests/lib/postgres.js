@@ -120,8 +120,16 @@ export class ThrowawayCluster extends Cluster {
   #folder = '';
 
   /** @param {string[]} settings As `name=value`. */
-  static async create(...settings) {
-    const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sakia-postgres.'));
+  static create(...settings) {
+    return ThrowawayCluster.createIn(os.tmpdir(), ...settings);
+  }
+
+  /**
+   * @param {string} parent
+   * @param {string[]} settings
+   */
+  static async createIn(parent, ...settings) {
+    const folder = fs.mkdtempSync(path.join(parent, 'sakia-postgres.'));
     const uri = await clusterScript('up', folder, ...settings).catch(async (error) => {
       await clusterScript('down', folder);
       throw error;
@@ -138,6 +146,11 @@ export class ThrowawayCluster extends Cluster {
   /** Its data folder, to be changed while it is stopped. */
   get data() {
     return path.join(this.#folder, 'data');
+  }
+
+  async restart() {
+    await this.stop();
+    await this.start();
   }
 
   async start() {

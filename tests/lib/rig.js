@@ -67,7 +67,7 @@ export class Rig {
   }
 
   async relay() {
-    return this.#cleanUp.use(await Relay.create(this.source.uri));
+    return this.#cleanUp.use(await new Relay(this.source.uri).open());
   }
 
   /**

@@ -19,8 +19,8 @@ export const STORAGE_KIND = process.env.SAKIA_TEST_STORAGE ?? 'embedded';
 export const SHARED_KINDS = process.env.SAKIA_TEST_MONGODB ? ['postgresql', 'mongodb'] : ['postgresql'];
 
 /** @returns {Storage} */
-function embeddedStorage() {
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'sakia-storage.'));
+export function embeddedStorage(parent = os.tmpdir()) {
+  const folder = fs.mkdtempSync(path.join(parent, 'sakia-storage.'));
   return {
     config: { type: 'embedded', path: path.join(folder, 'data') },
     bytes: async () => parseInt(execFileSync('du', ['-sk', folder], { encoding: 'utf8' })) * 1024,
