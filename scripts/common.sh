@@ -62,7 +62,8 @@ remove_scratch() {
   rm -rf "$scratch"
 }
 
-# Starts a cluster in $scratch, and prints a superuser URI. It need not outlive a power cut, so it skips fsync.
+# start_postgres NAME: starts a cluster in $scratch, and prints a superuser URI. It need not outlive a power cut, so
+# it skips fsync.
 start_postgres() {
-  "$root/scripts/postgres" up "$scratch/sakia-postgres.main" fsync=off
+  "$root/scripts/postgres" up "$scratch/sakia-postgres.$1" fsync=off
 }

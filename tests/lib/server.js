@@ -16,10 +16,12 @@ export const PROGRAM = path.resolve(process.env.SAKIA_TEST_SERVER ?? path.join(i
 /** @type {Set<number>} */
 const triedPorts = new Set();
 
-/** A port below those that the kernel gives to outgoing connections, so that it stays free across a restart. */
+/** Below the kernel's for outgoing connections, and apart from other lanes', so that one stays free across a restart. */
+const FIRST_PORT = 10_000 + 2000 * Number(process.env.SAKIA_TEST_LANE ?? 0);
+
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 20_000);
+    const port = FIRST_PORT + randomInt(2000);
     if (triedPorts.has(port)) continue;
     triedPorts.add(port);
     const listener = net.createServer().listen(port, '127.0.0.1');
