@@ -1,17 +1,21 @@
 // Times one server on one storage from outside, and prints the figures as JSON. scripts/bench is the way in.
-import { hash } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client, openStream } from '../tests/lib/client.js';
-import { BSON_STREAM, bodyOf } from '../tests/lib/lines.js';
-import { Cluster, Database, Session, ThrowawayCluster } from '../tests/lib/postgres.js';
-import { ThrowawayReplicaSet } from '../tests/lib/mongodb.js';
+import { BSON_STREAM } from '../tests/lib/lines.js';
 import { RSocket } from '../tests/lib/rsocket.js';
-import { Server } from '../tests/lib/server.js';
-import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.js';
+import {
+  COMMON_OPTIONS, COMPLETE, PATIENCE_SECONDS, drain, figures, openCluster, quantile, range, report, reportLatencies, seconds,
+  setUp, timed,
+} from './harness.js';
+
+/**
+ * @import { Session } from '../tests/lib/postgres.js'
+ * @import { Server } from '../tests/lib/server.js'
+ */
 
 /**
  * Users `u0` to `u999` each sync a few hundred rows, user `whale` a large share, and any other user very few.
@@ -24,31 +28,11 @@ import { STORAGE_KIND, createStorage, mongoStorage } from '../tests/lib/storage.
  * @property {(count: number) => string} touchMembers Changes this many rows that lookups read.
  */
 
-const PATIENCE_SECONDS = 1800;
-/** The workloads have one priority, so no partial completion comes first. */
-const COMPLETE = 'checkpoint_complete';
 const STEPS = /** @type {const} */ (
   ['download', 'transports', 'latency', 'stalled', 'fanout', 'stream', 'compact', 'restart', 'grow', 'history', 'redeploy']);
 
-const range = (/** @type {number} */ count) => Array.from({ length: count }, (_, i) => i);
-
-/**
- * @param {number[]} values
- * @param {number} fraction
- */
-const quantile = (values, fraction) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * fraction)];
-
-/** @param {() => Promise<unknown>} work */
-async function seconds(work) {
-  const start = performance.now();
-  await work();
-  return (performance.now() - start) / 1000;
-}
-
 /** The steps run in the order of STEPS, after `snapshot`, and each works on the history that earlier ones left. */
 class Benchmark {
-  /** @type {Record<string, number>} */
-  figures = {};
   #marks = 0;
 
   /**
@@ -68,26 +52,26 @@ class Benchmark {
 
   async snapshot() {
     this.server.configure(this.workload.syncConfig(0)).start();
-    await this.#timed('snapshot', async () => (await this.#client('u1').sync()).close());
-    this.#report('snapshot_peak_mib', this.server.process.usage().peak);
-    this.#report('storage_mib', (await this.server.storage.bytes()) / 2 ** 20);
+    await timed(this.server, 'snapshot', async () => (await this.#client('u1').sync()).close());
+    report('snapshot_peak_mib', this.server.process.usage().peak);
+    report('storage_mib', (await this.server.storage.bytes()) / 2 ** 20);
     await this.watcher.sync();
   }
 
   async download() {
     await this.#whale();
-    await this.#timed('download_large', () => Promise.all(range(4).map(() => this.#drain('whale'))));
-    await this.#timed('download_small', () => this.#smallSyncs());
+    await timed(this.server, 'download_large', () => Promise.all(range(4).map(() => drain(this.server, 'whale'))));
+    await timed(this.server, 'download_small', () => this.#smallSyncs());
   }
 
   /** The downloads again, in the forms that SDKs ask for. Clients decompress them. */
   async transports() {
     for (const coding of ['identity', 'gzip', 'zstd']) {
       const headers = { accept: BSON_STREAM, 'accept-encoding': coding };
-      await this.#timed(`bson_${coding}_large`, () => Promise.all(range(4).map(() => this.#drain('whale', headers))));
-      await this.#timed(`bson_${coding}_small`, () => this.#smallSyncs(headers));
+      await timed(this.server, `bson_${coding}_large`, () => Promise.all(range(4).map(() => drain(this.server, 'whale', headers))));
+      await timed(this.server, `bson_${coding}_small`, () => this.#smallSyncs(headers));
     }
-    await this.#timed('websocket_large', () => Promise.all(range(4).map(async () => {
+    await timed(this.server, 'websocket_large', () => Promise.all(range(4).map(async () => {
       const socket = (await RSocket.open(this.server)).setUp({ sub: 'whale' }, { type: 'application/bson' }).request();
       while (!(await socket.frame()).body.subarray(0, 40).includes(COMPLETE));
       socket.close();
@@ -100,28 +84,28 @@ class Benchmark {
     while (stalled.length < 1000) stalled.push(await openStream(this.server, { sub: 'whale' }));
     // Until their sockets are full.
     for (let cpu = -1; this.server.process.usage().cpu - cpu > 0.1; await sleep(1000)) cpu = this.server.process.usage().cpu;
-    this.#reportLatencies('stalled_latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
-    this.#report('stalled_rss_mib', this.server.process.usage().rss);
+    reportLatencies('stalled_latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
+    report('stalled_rss_mib', this.server.process.usage().rss);
     for (const response of stalled) response.destroy();
   }
 
   async latency() {
-    this.#reportLatencies('latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
+    reportLatencies('latency', await Array.fromAsync(this.#latencies([this.watcher], 200)));
   }
 
   async fanout() {
     const clients = [];
     for (const i of range(this.clients)) clients.push(await this.#client(`idle${i}`).sync());
-    this.#reportLatencies('fanout', await Array.fromAsync(this.#latencies(clients, 50)));
-    this.#report('fanout_rss_mib', this.server.process.usage().rss);
+    reportLatencies('fanout', await Array.fromAsync(this.#latencies(clients, 50)));
+    report('fanout_rss_mib', this.server.process.usage().rss);
     for (const client of clients) client.close();
   }
 
   async stream() {
     const { touchRows } = this.workload;
-    await this.#timed('stream_bulk', () => this.#broadcast(touchRows(1, this.rows / 5)));
+    await timed(this.server, 'stream_bulk', () => this.#broadcast(touchRows(1, this.rows / 5)));
     const small = range(10_000).map((i) => touchRows(i + 1, i + 1)).join('\n');
-    await this.#timed('stream_small',
+    await timed(this.server, 'stream_small',
       () => this.#broadcast(`SET synchronous_commit = off; ${small} RESET synchronous_commit;`));
   }
 
@@ -129,19 +113,19 @@ class Benchmark {
     const { touchMembers, touchRows, whaleRows } = this.workload;
     const compact = () => seconds(() => this.server.run('compact', [], PATIENCE_SECONDS));
     await this.#broadcast(touchMembers(this.rows / 10));
-    this.#report('compact_first_s', await compact());
+    report('compact_first_s', await compact());
     await this.#broadcast(touchMembers(1000) + touchRows(1, 1000));
-    this.#report('compact_again_s', await compact());
-    this.#report('compact_idle_s', await compact());
+    report('compact_again_s', await compact());
+    report('compact_idle_s', await compact());
     const whale = await this.#whale();
-    this.#report('compacted_puts_per_row', whale.putsReceived / whaleRows(this.rows));
-    this.#report('compacted_ops_per_row', whale.opsReceived / whaleRows(this.rows));
+    report('compacted_puts_per_row', whale.putsReceived / whaleRows(this.rows));
+    report('compacted_ops_per_row', whale.opsReceived / whaleRows(this.rows));
   }
 
   /** From the start after a kill -9 until a client has a row that was written after that start. */
   async restart() {
     await this.server.kill();
-    this.#report('restart_s', await seconds(async () => {
+    report('restart_s', await seconds(async () => {
       this.server.start();
       await this.watcher.connect();
       await this.#broadcast();
@@ -157,11 +141,11 @@ class Benchmark {
     const tips = `${this.workload.syncConfig(0)}  tips: {auto_subscribe: true, query: SELECT * FROM tips}\n`;
     await this.watcher.catchUp();
     const opsBefore = this.watcher.opsReceived;
-    this.#report('add_stream_s', await seconds(async () => {
+    report('add_stream_s', await seconds(async () => {
       this.server.configure(tips).process.signal('SIGHUP');
       await this.watcher.follow(() => this.watcher.table('tips').length === 1000);
     }));
-    this.#report('add_stream_ops', this.watcher.opsReceived - opsBefore);
+    report('add_stream_ops', this.watcher.opsReceived - opsBefore);
 
     this.server.configure(`${this.workload.syncConfig(0)}  sensors:
     auto_subscribe: true
@@ -179,9 +163,9 @@ class Benchmark {
       stream.changed.emit('data');
     });
     await arrival(/\n/);
-    this.#report('many_buckets_checkpoint_s', (performance.now() - started) / 1000);
+    report('many_buckets_checkpoint_s', (performance.now() - started) / 1000);
     await arrival(/"checkpoint_complete"/);
-    this.#report('many_buckets_sync_s', (performance.now() - started) / 1000);
+    report('many_buckets_sync_s', (performance.now() - started) / 1000);
     for (const [name, change] of Object.entries({
       latency: (/** @type {number} */ i) => `UPDATE sensors SET reading = 'latency-${i}-' WHERE id = ${1 + i * 499}`,
       grant: (/** @type {number} */ i) => `BEGIN; INSERT INTO sensors VALUES (${-i}, 'grant-${i}-');
@@ -193,7 +177,7 @@ class Benchmark {
         times.push(1000 * await seconds(() => Promise.all([arrived, this.source.sql(change(i))])));
         await sleep(25);
       }
-      this.#reportLatencies(`many_buckets_${name}`, times);
+      reportLatencies(`many_buckets_${name}`, times);
     }
     response.destroy();
   }
@@ -217,10 +201,10 @@ class Benchmark {
       // So that no line which was encoded earlier can be used.
       await this.#broadcast('UPDATE meters SET n = n + 1 WHERE id IN (2, 202);');
       for (const user of round % 2 ? ['worn', 'fresh'] : ['fresh', 'worn']) {
-        times[user].push(1000 * await seconds(() => this.#drain(user)));
+        times[user].push(1000 * await seconds(() => drain(this.server, user)));
       }
     }
-    for (const [user, list] of Object.entries(times)) this.#report(`download_${user}_ms`, quantile(list, 0.5));
+    for (const [user, list] of Object.entries(times)) report(`download_${user}_ms`, quantile(list, 0.5));
   }
 
   async redeploy() {
@@ -241,8 +225,8 @@ class Benchmark {
       // A server may end every stream, cleanly, when the new config takes over.
       if (!this.watcher.response?.complete) throw error;
     }
-    this.#report('redeploy_s', (performance.now() - started) / 1000);
-    if (times.length > 0) this.#reportLatencies('redeploy_latency', times);
+    report('redeploy_s', (performance.now() - started) / 1000);
+    if (times.length > 0) reportLatencies('redeploy_latency', times);
     else console.error('redeploy: the new config took over before a change could be timed; use more --rows');
   }
 
@@ -261,26 +245,10 @@ class Benchmark {
     return whale;
   }
 
-  /**
-   * Reads a first sync without parsing it, so that the server is what is timed.
-   * @param {string} sub
-   * @param {Record<string, string>} [headers]
-   */
-  async #drain(sub, headers) {
-    const response = await openStream(this.server, { sub }, {}, { headers });
-    let tail = Buffer.alloc(0);
-    for await (const chunk of bodyOf(response)) {
-      const end = Buffer.concat([tail, chunk.subarray(-200)]);
-      if (end.includes(COMPLETE)) return void response.destroy();
-      tail = end.subarray(-200);
-    }
-    throw new Error('the stream ended before its checkpoint');
-  }
-
   /** @param {Record<string, string>} [headers] */
   #smallSyncs(headers) {
     return Promise.all(range(20).map(async (lane) => {
-      for (const i of range(50)) await this.#drain(`u${lane * 50 + i}`, headers);
+      for (const i of range(50)) await drain(this.server, `u${lane * 50 + i}`, headers);
     }));
   }
 
@@ -304,55 +272,11 @@ class Benchmark {
       await sleep(25);
     }
   }
-
-  /**
-   * @param {string} name
-   * @param {() => Promise<unknown>} work
-   */
-  async #timed(name, work) {
-    const before = this.server.process.usage().cpu;
-    this.#report(`${name}_s`, await seconds(work));
-    this.#report(`${name}_cpu_s`, this.server.process.usage().cpu - before);
-  }
-
-  /**
-   * @param {string} name
-   * @param {number[]} times
-   */
-  #reportLatencies(name, times) {
-    this.#report(`${name}_p50_ms`, quantile(times, 0.5));
-    this.#report(`${name}_p99_ms`, quantile(times, 0.99));
-  }
-
-  /**
-   * @param {string} name
-   * @param {number} value
-   */
-  #report(name, value) {
-    this.figures[name] = Number(value.toPrecision(3));
-    console.error(`${name}: ${this.figures[name]}`);
-  }
-}
-
-/**
- * Returns the name of a database that holds `schema`, making it unless an earlier run has.
- * @param {Cluster} cluster
- * @param {string} schema
- */
-async function fixture(cluster, schema) {
-  const name = `fixture_${hash('md5', schema).slice(0, 12)}`;
-  if ((await cluster.sql(`SELECT 1 FROM pg_database WHERE datname = '${name}'`)).length === 0) {
-    await cluster.sql(`DROP DATABASE IF EXISTS ${name}_new; CREATE DATABASE ${name}_new`);
-    await new Database(cluster, `${name}_new`).sql(`${schema} VACUUM FREEZE ANALYZE;`);
-    await cluster.sql(`ALTER DATABASE ${name}_new RENAME TO ${name}`);
-  }
-  return name;
 }
 
 const { values: options } = parseArgs({
   options: {
-    storage: { type: 'string', default: STORAGE_KIND },
-    postgres: { type: 'string' },
+    ...COMMON_OPTIONS,
     rows: { type: 'string', default: '1000000' },
     clients: { type: 'string', default: '190' },
     only: { type: 'string', default: STEPS.join() },
@@ -370,17 +294,10 @@ if (!(size.rows > 0 && size.rows % 10 === 0 && Number.isInteger(size.clients) &&
 const workload = await import(pathToFileURL(options.workload).href);
 
 await using cleanUp = new AsyncDisposableStack();
-const cluster = options.postgres
-  ? new Cluster(options.postgres)
-  : cleanUp.use(await ThrowawayCluster.create('shared_buffers=2GB', 'max_wal_size=8GB'));
-const database = cleanUp.use(await cluster.createDatabase(await fixture(cluster, workload.schema(size.rows))));
-await cluster.sql('CHECKPOINT');
-const storage = options.storage === 'mongodb'
-  ? mongoStorage(cleanUp.use(await ThrowawayReplicaSet.create(1)))
-  : cleanUp.use(await createStorage(options.storage, cluster));
-const server = cleanUp.use(await Server.create(database.uri, storage));
-const benchmark = new Benchmark(server, cleanUp.use(new Session(database.uri)), workload, size);
+const cluster = await openCluster(cleanUp, options.postgres);
+const { server, source } = await setUp(cleanUp, cluster, workload.schema(size.rows), options.storage);
+const benchmark = new Benchmark(server, source, workload, size);
 
 await benchmark.snapshot();
 for (const step of STEPS) if (chosen.has(step)) await benchmark[step]();
-console.log(JSON.stringify(benchmark.figures));
+console.log(JSON.stringify(figures));
