@@ -37,7 +37,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
-foreach(folder base postgres rules source store replicate compact sync server admin cli)
+foreach(folder base mongodb postgres rules source store replicate compact sync server admin cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(SAKIA_TESTS)

@@ -12,7 +12,7 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The Sakia project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Keeps SQLite databases on users' devices in step with Postgres")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Keeps SQLite databases on users' devices in step with Postgres, MongoDB or MySQL")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "A sync server that takes the config files of the PowerSync Service and serves\nits client SDKs. It is not affiliated with PowerSync.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -11,10 +11,12 @@ PATH=$root/node_modules/.bin:$PATH
 # Keeps the checkout's own path out of ccache's keys, so that a fresh clone builds from the cache.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 
-# Debian has no MongoDB, so scripts/install-packages puts conda-forge's here.
-mongodb_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/sakia/mongodb
-# shellcheck disable=SC2034 # The other scripts use it.
-mongod=${MONGOD:-$mongodb_prefix/bin/mongod}
+# Debian has none of these servers, so scripts/install-packages puts conda-forge's here.
+conda_root=${XDG_CACHE_HOME:-$HOME/.cache}/sakia
+# shellcheck disable=SC2034 # The other scripts use them.
+mongod=${MONGOD:-$conda_root/mongodb/bin/mongod} mysqld=$conda_root/mysql/bin/mysqld weed=$conda_root/seaweedfs/bin/weed
+
+PATH+=:${mysqld%/*} # For its client.
 
 fail() {
   echo "${0##*/}: $*" >&2
@@ -45,6 +47,24 @@ random_secret() {
   od -An -N32 -tx1 /dev/urandom | tr -d ' \n'
 }
 
+# claim_folder FOLDER: makes it, for a throwaway server.
+claim_folder() {
+  mkdir -p "$1"
+  [[ -z $(ls -A "$1") ]] || fail "$1 is not empty. Name a new folder."
+  chmod 700 "$1"
+  touch "$1/throwaway"
+}
+
+# release_folder FOLDER COMMAND...: if claim_folder made it, stops its server with the command and deletes it.
+release_folder() {
+  if [[ -e $1/throwaway ]]; then
+    "${@:2}"
+    rm -rf "$1"
+  elif [[ -e $1 ]]; then
+    rmdir "$1" 2>/dev/null || fail "$1 was not made by this script, so it is left alone."
+  fi
+}
+
 # Makes the folder $scratch. However the script ends, its background jobs and the database servers in that folder
 # are stopped, and the folder is deleted.
 make_scratch() {
@@ -54,11 +74,12 @@ make_scratch() {
 }
 
 remove_scratch() {
-  local job folder
+  local job server folder
   for job in $(jobs -p); do kill "$job" 2>/dev/null || true; done
   for job in $(jobs -p); do wait "$job" || true; done
-  for folder in "$scratch"/sakia-postgres.*; do "$root/scripts/postgres" down "$folder"; done
-  for folder in "$scratch"/sakia-mongodb.*; do "$root/scripts/mongodb" down "$folder"; done
+  for server in postgres mongodb mysql seaweedfs; do
+    for folder in "$scratch/sakia-$server".*; do "$root/scripts/$server" down "$folder"; done
+  done
   rm -rf "$scratch"
 }
 

@@ -75,10 +75,10 @@ std::vector<JsonText> Matches(const Validation& validation, const TablePattern& 
     for (const SourceTablePtr& table : validation.catalog->tables) {
       if (pattern.Match(table->name)) found[table->name].key = table->key_columns;
     }
-    for (const auto& [name, kind, message] : validation.catalog->problems) {
-      const bool fatal = kind != Catalog::Problem::Kind::kLeftOut;
-      if (pattern.Match(name))
-        found[name].problems.push_back({fatal ? LogLevel::kError : LogLevel::kWarning, message});
+    for (const Catalog::Problem& problem : validation.catalog->problems) {
+      if (pattern.Match(problem.table))
+        found[problem.table].problems.push_back(
+            {problem.is_error() ? LogLevel::kError : LogLevel::kWarning, problem.message});
     }
   }
   if (found.empty() && !pattern.has_wildcard()) {

@@ -15,6 +15,9 @@ class Everything final : public Selection {
   bool WantsColumn(const TableName& table, std::string_view column) const override {
     return plan_ == nullptr || plan_->DefinitionsReading(table).empty() || plan_->ReadsColumn(table, column);
   }
+  bool WantsOnlySchema(std::string_view schema) const override {
+    return plan_ == nullptr || plan_->ReadsOnlySchema(schema);
+  }
   ValueOptions value_options() const override { return {}; }
 
  private:
@@ -24,8 +27,8 @@ class Everything final : public Selection {
 std::vector<rules::KnownTable> KnownTables(const Catalog& catalog) {
   std::map<TableName, rules::KnownTable> by_name;
   for (const SourceTablePtr& table : catalog.tables) by_name[table->name].columns = table->columns;
-  for (const auto& [table, kind, message] : catalog.problems)
-    by_name[table].problems.push_back({kind != Catalog::Problem::Kind::kLeftOut, message});
+  for (const Catalog::Problem& problem : catalog.problems)
+    by_name[problem.table].problems.push_back({problem.is_error(), problem.message});
 
   std::vector<rules::KnownTable> tables;
   for (auto& [name, table] : by_name) {

@@ -28,6 +28,7 @@ struct ValueOptions {
   bool iso_timestamps = true;
   uint8_t max_fraction_digits = 9;  // 0, 3, 6 or 9.
   bool custom_types = true;
+  bool fraction_digits_chosen = false;  // If not, MySQL's times get 3.
 
   friend bool operator==(const ValueOptions&, const ValueOptions&) = default;
 };

@@ -5,6 +5,6 @@
 namespace sakia {
 
 // CMakeLists.txt reads this line.
-inline constexpr std::string_view kVersion = "0.2.0";
+inline constexpr std::string_view kVersion = "0.3.0";
 
 }  // namespace sakia

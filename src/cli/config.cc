@@ -7,8 +7,8 @@
 #include "base/bytes.h"
 #include "base/yaml.h"
 #include "cli/config_auth.h"
-#include "cli/config_postgres.h"
 #include "cli/config_section.h"
+#include "cli/config_source.h"
 #include "cli/config_storage.h"
 #include "postgres/endpoint.h"
 
@@ -30,60 +30,6 @@ Result<std::string> DecodeConfig(std::string base64, std::string_view origin) {
   std::optional<std::string> text = FromBase64(base64);
   if (!text) return Error(Code::kMisconfigured, "{} is not base64. Make it with `base64 -w0 FILE`", origin);
   return *std::move(text);
-}
-
-void ReadSource(const ConfigSection& replication, ServiceConfig& config) {
-  replication.Expect({"connections"});
-  const std::vector<ConfigSection> connections = replication.Maps("connections");
-  if (connections.empty()) return;
-  if (connections.size() > 1)
-    connections[1].Fail("", "is a second source, and only one is supported. Remove it");
-
-  const ConfigSection& source = connections[0];
-  const std::optional<std::string> type =
-      source.Choice("type", {"postgresql", "mongodb", "mysql", "mssql", "convex"});
-  if (!source.Has("type")) source.Fail("", "needs `type: postgresql`");
-  if (!type) return;
-  if (type != "postgresql") {
-    source.Fail("type",
-                fmt::format("is {}, which is not supported yet. The source must be postgresql", *type));
-    return;
-  }
-  source.Expect({"type",
-                 "id",
-                 "tag",
-                 "uri",
-                 "hostname",
-                 "port",
-                 "database",
-                 "username",
-                 "password",
-                 "sslmode",
-                 "cacert",
-                 "client_certificate",
-                 "client_private_key",
-                 "tls_servername",
-                 "connect_timeout",
-                 "slot_name_prefix",
-                 "heartbeat_interval_seconds",
-                 "debug_api",
-                 "reject_ip_ranges",
-                 "max_pool_size",
-                 "snapshot_socket_timeout"});
-  config.postgres = ReadPostgresOptions(source);
-  config.postgres.name = source.String("id").value_or(config.postgres.name);
-  std::string& prefix = config.postgres.slot_name_prefix;
-  prefix = source.String("slot_name_prefix").value_or(prefix);
-  if (prefix.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-    source.Fail("slot_name_prefix", "may hold only lower-case letters, digits and underscores");
-  }
-  if (const std::optional<int64_t> seconds = source.Integer("heartbeat_interval_seconds", 1, 3600)) {
-    config.heartbeat_interval = std::chrono::seconds(*seconds);
-  }
-  config.source_tag = source.String("tag").value_or(config.source_tag);
-  config.debug_api = source.Boolean("debug_api").value_or(false);
-  if (const auto size = source.Integer("max_pool_size", 1, 1000))
-    config.postgres.max_idle_connections = *size;
 }
 
 void ReadSyncConfig(const ConfigSection& root, const fs::path& folder, std::string_view file,
@@ -178,6 +124,29 @@ void ReadMonitoring(const ConfigSection& root, ServiceConfig& config) {
   config.probes_open_port = probes.Boolean("use_http").value_or(false);
 }
 
+struct ConfigText {
+  std::string name;
+  fs::path folder;
+  std::string text;
+};
+
+Result<ConfigText> FindConfig(const ConfigFlags& flags, const Environment& environment) {
+  const std::string base64 = FlagOrVariable(flags.base64, environment, "POWERSYNC_CONFIG_B64");
+  const fs::path path = FlagOrVariable(flags.path, environment, "POWERSYNC_CONFIG_PATH");
+  std::string name = path.empty() ? "powersync.yaml" : path.string();
+  if (!base64.empty()) name = flags.base64.empty() ? "POWERSYNC_CONFIG_B64" : "--config-base64";
+  Result<std::string> text = base64.empty() ? ReadSmallFile(name) : DecodeConfig(base64, name);
+  if (!text.ok() && base64.empty()) {
+    return Error(Code::kMisconfigured, "{}. Name the service config with -c FILE", text.status().message());
+  }
+  SAKIA_TRY(text.status());
+  return ConfigText{name, path.parent_path(), *std::move(text)};
+}
+
+Status Refusal(const std::vector<std::string>& errors) {
+  return Error(Code::kMisconfigured, "{}", fmt::join(errors, "\n"));
+}
+
 // Relative paths start at `folder`.
 Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder, ConfigFile& file) {
   SAKIA_ASSIGN(const Yaml document, Yaml::Parse(text, file.name));
@@ -195,7 +164,8 @@ Result<ServiceConfig> ParseConfig(std::string_view text, const fs::path& folder,
   migrations.Expect({"disable_auto_migration"});
   config.auto_migrate = !migrations.Boolean("disable_auto_migration").value_or(false);
   ReadSyncConfig(root, folder, file.name, config);
-  config.server.auth = ReadAuth(root.Map("client_auth"), config.postgres.host);
+  const PostgresOptions* postgres = config.source.postgres();
+  config.server.auth = ReadAuth(root.Map("client_auth"), postgres == nullptr ? "" : postgres->host);
   ReadApi(root.Map("api"), config);
   ReadCompaction(root.Map("compaction"), config);
   ReadLogging(root.Map("system"), file, config);
@@ -220,27 +190,32 @@ Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& en
                                  std::vector<std::string>& warnings) {
   std::vector<std::string> errors;
   Result<ServiceConfig> config = ReadConfig(flags, environment, warnings, errors);
-  if (!errors.empty()) return Error(Code::kMisconfigured, "{}", fmt::join(errors, "\n"));
+  if (!errors.empty()) return Refusal(errors);
+  return config;
+}
+
+Result<ServiceConfig> LoadStorageConfig(const ConfigFlags& flags, const Environment& environment) {
+  SAKIA_ASSIGN(const ConfigText found, FindConfig(flags, environment));
+  SAKIA_ASSIGN(const Yaml document, Yaml::Parse(found.text, found.name));
+  std::vector<std::string> warnings;
+  ConfigFile file{found.name, environment, warnings};
+  const ConfigSection root(file, document);
+  ServiceConfig config;
+  ReadStorageDatabase(root.Map("storage"), found.folder, config);
+  ReadCompaction(root.Map("compaction"), config);
+  if (!file.errors.empty()) return Refusal(file.errors);
   return config;
 }
 
 Status RequireSource(const ServiceConfig& config) {
-  return config.has_source() ? Status() : postgres::NoSource();
+  return config.source.exists() ? Status() : postgres::NoSource();
 }
 
 Result<ServiceConfig> ReadConfig(const ConfigFlags& flags, const Environment& environment,
                                  std::vector<std::string>& warnings, std::vector<std::string>& errors) {
-  const std::string base64 = FlagOrVariable(flags.base64, environment, "POWERSYNC_CONFIG_B64");
-  const fs::path path = FlagOrVariable(flags.path, environment, "POWERSYNC_CONFIG_PATH");
-  std::string name = path.empty() ? "powersync.yaml" : path.string();
-  if (!base64.empty()) name = flags.base64.empty() ? "POWERSYNC_CONFIG_B64" : "--config-base64";
-  const Result<std::string> text = base64.empty() ? ReadSmallFile(name) : DecodeConfig(base64, name);
-  if (!text.ok() && base64.empty()) {
-    return Error(Code::kMisconfigured, "{}. Name the service config with -c FILE", text.status().message());
-  }
-  SAKIA_TRY(text.status());
-  ConfigFile file{name, environment, warnings};
-  SAKIA_ASSIGN(ServiceConfig config, ParseConfig(*text, path.parent_path(), file));
+  SAKIA_ASSIGN(const ConfigText found, FindConfig(flags, environment));
+  ConfigFile file{found.name, environment, warnings};
+  SAKIA_ASSIGN(ServiceConfig config, ParseConfig(found.text, found.folder, file));
   errors = std::move(file.errors);
 
   for (const char* variable : {"POWERSYNC_SYNC_CONFIG_B64", "POWERSYNC_SYNC_RULES_B64"}) {

@@ -11,9 +11,9 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "cli/environment.h"
+#include "cli/source.h"
 #include "cli/storage.h"
 #include "compact/settings.h"
-#include "postgres/options.h"
 #include "rules/resolver.h"
 #include "server/server.h"
 
@@ -35,7 +35,6 @@ struct SyncConfigSource {
 
 struct ServiceConfig {
   bool deploys_by_api() const { return sync_config.name.empty(); }
-  bool has_source() const { return !postgres.host.empty(); }
   ServerOptions server;
   rules::Limits limits;
   CompactionSettings compaction;
@@ -45,8 +44,7 @@ struct ServiceConfig {
   bool probe_files = true;
   bool probes_open_port = false;  // Even in a process that serves no clients.
 
-  PostgresOptions postgres;
-  std::string source_tag = "default";
+  SourceConfig source;
   bool debug_api = false;
   std::chrono::seconds heartbeat_interval{60};
   StorageConfig storage;
@@ -73,6 +71,9 @@ Result<ServiceConfig> LoadConfig(const ConfigFlags& flags, const Environment& en
 // Likewise, but gives what it could make of a file that has `errors`.
 Result<ServiceConfig> ReadConfig(const ConfigFlags& flags, const Environment& environment,
                                  std::vector<std::string>& warnings, std::vector<std::string>& errors);
+
+// Only the database of `storage`, and `compaction`, since the rest is another program's business.
+Result<ServiceConfig> LoadStorageConfig(const ConfigFlags& flags, const Environment& environment);
 
 Status RequireSource(const ServiceConfig& config);
 

@@ -82,8 +82,10 @@ ConfigSection::ConfigSection(ConfigFile& file, const Yaml* node, std::string pat
   }
 }
 
-void ConfigSection::Expect(Words known) const {
+void ConfigSection::Expect(Words usual, Words more) const {
   if (!node_) return;
+  std::vector<std::string_view> known = usual;
+  known.insert(known.end(), more);
   for (const Yaml& entry : node_->children) {
     if (std::ranges::find(known, entry.key) != known.end()) continue;
     // With the space after its colon left out, a key holds its value too.

@@ -35,8 +35,8 @@ class ConfigSection {
   bool present() const { return node_ != nullptr; }
   bool Has(std::string_view key) const { return Find(key) != nullptr; }
 
-  // Warns of each key that is not in `known`.
-  void Expect(Words known) const;
+  // Warns of each key that is in neither.
+  void Expect(Words usual, Words more = {}) const;
 
   ConfigSection Map(std::string_view key) const;
   std::vector<ConfigSection> Maps(std::string_view key) const;
@@ -48,6 +48,13 @@ class ConfigSection {
   std::optional<bool> Boolean(std::string_view key) const;
   std::optional<int64_t> Integer(std::string_view key, int64_t least, int64_t most) const;
   AddressRules RejectedRanges(std::string_view key) const;
+
+  // One of the process's variables, whatever its name begins with. Nothing if it is empty.
+  std::optional<std::string> Variable(std::string_view name) const {
+    const auto found = file_->environment.find(name);
+    return found == file_->environment.end() || found->second.empty() ? std::nullopt
+                                                                      : std::optional(found->second);
+  }
 
   // Records "position: `path.key` `problem`". An empty `key` means the section itself.
   void Fail(std::string_view key, std::string_view problem) const;

@@ -77,7 +77,7 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
   for (const char c : kFull) windows += c == '\n' ? "\r\n" : std::string(1, c);
   for (const std::string_view text : {kFull, std::string_view(windows)}) {
     const ServiceConfig config = Must(Load(text));
-    const PostgresOptions& source = config.postgres;
+    const PostgresOptions& source = *config.source.postgres();
     EXPECT_EQ(fmt::format("{}:{}", config.server.host, config.server.port), "127.0.0.1:9000");
     EXPECT_EQ(fmt::format("{} {} {} {} {}", source.user, source.password, source.host, source.port,
                           source.database),
@@ -103,13 +103,15 @@ TEST_F(ConfigTest, ReadsEverySettingHoweverTheFileWasSaved) {
 TEST_F(ConfigTest, HasSafeDefaults) {
   const ServiceConfig config = Must(Load(Source("uri: 'postgresql://u:p@h/d?sslmode=require'")));
   EXPECT_EQ(*config.storage.folder(), folder_ / "sakia-data");
-  EXPECT_EQ(config.postgres.tls, PostgresOptions::Tls::kVerifyFull);
+  EXPECT_EQ(config.source.postgres()->tls, PostgresOptions::Tls::kVerifyFull);
   EXPECT_TRUE(config.exit_on_error);
   EXPECT_FALSE(config.sync_config.Read().ok());
 }
 
 TEST_F(ConfigTest, ReadsUrisAsLibpqDoes) {
-  const auto read = [&](const std::string& uri) { return Must(Load(Source("uri: '" + uri + "'"))).postgres; };
+  const auto read = [&](const std::string& uri) {
+    return *Must(Load(Source("uri: '" + uri + "'"))).source.postgres();
+  };
   const PostgresOptions several = read("postgres://u:a,b@one:1,[::1],three:3/d?sslmode=disable&schema=s");
   EXPECT_EQ(std::tie(several.host, several.port, several.password), std::tuple("one", 1, "a,b"));
   EXPECT_THAT(several.fallbacks,
@@ -141,10 +143,18 @@ TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
       {"storage: {type: postgresql, uri: 'postgres://u:secret@h'}", "`storage` has no database"},
       {"compaction: {max_wait_seconds: 1}", "has `max_wait_seconds` below `min_wait_seconds`"},
       {"compaction: {duty_percent: 0}", "must be a whole number from 1 to 100"},
+      {"storage: {object_storage: {type: s3, secret_access_key: secret}}", "needs a `bucket`"},
+      {"storage: {object_storage: {type: s3, bucket: b}}", "AWS_ACCESS_KEY_ID"},
+      {"storage: {object_storage: {type: s3, bucket: b, region: 'secret/'}}", "like eu-west-1"},
+      {R"(storage: {object_storage: {type: s3, bucket: b, access_key_id: "secret\nx: y"}})", "line break"},
       {"storage: secret", "`storage` must be a map"},
       {"sync_config: {path: a}\nsync_rules: {path: a}", "Keep one"},
       {"replication: {connections: {type: postgresql}}", "must be a list"},
-      {"replication: {connections: [{type: mysql}]}", "is mysql, which is not supported yet"},
+      {"replication: {connections: [{type: mssql}]}", "is mssql, which is not supported."},
+      {"replication: {connections: [{type: convex}]}", "is convex, which is not supported."},
+      {"replication: {connections: [{type: mysql, uri: 'mysql://u:secret/x@h/d'}]}", "is not like mysql://"},
+      {"replication: {connections: [{type: mysql, uri: 'mysql://u:secret@h'}]}", "has no database"},
+      {"replication: {connections: [{type: mongodb, uri: u, post_images: secret}]}", "auto_configure"},
       {"replication: {connections: [{}, {}]}", "is a second source"},
       {Source("uri: 'mysql://u:secret@h/d'"),
        "c.yaml:3:31: `replication.connections[0].uri` must start with"},

@@ -32,8 +32,8 @@ Endpoints::Endpoints(const Parts& parts, bool serves_clients, std::function<void
     issuer_.emplace(parts.store, parts.source);
   }
   admin_.emplace(parts.store, parts.source, parts.console, parts.monitor,
-                 AdminOptions{.source_id = config.postgres.name,
-                              .source_tag = config.source_tag,
+                 AdminOptions{.source_id = config.source.id,
+                              .source_tag = config.source.tag,
                               .storage = config.storage.Describe(),
                               .limits = config.limits,
                               .may_deploy = config.deploys_by_api(),
@@ -73,7 +73,7 @@ Status Endpoints::ListenForScrapes(uint16_t port) {
   const std::map<std::string, std::string> target = {
       {"service", "PowerSync"},
       {"service_version", fmt::format("sakia-{}", kVersion)},
-      {"source_type", "postgresql"},
+      {"source_type", std::string(parts_.config.source.type())},
       {"storage_type", std::string(parts_.config.storage.type())},
       {"instance_id", fmt::format("{:016x}", RandomNumber())}};
   const OpenRoute metrics{"/metrics", [&monitor = parts_.monitor, target] {

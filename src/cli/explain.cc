@@ -1,7 +1,6 @@
 #include "cli/explain.h"
 
 #include "admin/explanation.h"
-#include "source/postgres/postgres_source.h"
 
 namespace sakia {
 
@@ -13,9 +12,9 @@ Result<std::string> EncodeExplain(const ClientOptions& options, bool all) {
 }
 
 Status RunExplain(Store& store, const ServiceConfig& config, const Json& arguments, const Listener& tell) {
-  SAKIA_ASSIGN(
-      const std::vector<std::string> lines,
-      Explain(store, arguments, MakePostgresSource(config.postgres)->default_schema(), config.limits));
+  SAKIA_ASSIGN(const auto source, config.source.Open());
+  SAKIA_ASSIGN(const std::vector<std::string> lines,
+               Explain(store, arguments, source->default_schema(), config.limits));
   for (const std::string& line : lines) tell(Say::kResult, line);
   return {};
 }

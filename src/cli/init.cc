@@ -7,12 +7,11 @@
 #include <filesystem>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/random.h"
 #include "cli/config.h"
 #include "cli/starter_files.h"
 #include "cli/terminal.h"
-#include "postgres/system.h"
-#include "source/postgres/postgres_console.h"
 
 namespace sakia {
 namespace {
@@ -34,25 +33,38 @@ std::string WithoutQuotes(std::string uri) {
 }
 
 // Read as `sakia start` will read it.
-Result<PostgresOptions> SourceIn(const std::string& service_config, const Environment& secrets) {
+Result<SourceConfig> SourceIn(const std::string& service_config, const Environment& secrets) {
   std::vector<std::string> warnings;
   const Result<ServiceConfig> config = LoadConfig({.base64 = Base64(service_config)}, secrets, warnings);
-  if (config.ok()) return config->postgres;
+  if (config.ok()) return config->source;
   // Only the URI can be at fault, and its place in a file that is not written yet would not help.
   const std::string message(config.status().message());
   return Error(Code::kInvalid, "the URI{}", message.substr(message.find("` ") + 1));
 }
 
-bool IsOnThisMachine(const PostgresOptions& source) {
+bool IsOnThisMachine(const std::string& host) {
   AddressRules loopback;
   for (const char* range : {"127.0.0.0/8", "::1"}) loopback.Reject(range);
-  const bool is_address = source.host.find_first_not_of("0123456789.:") == std::string::npos;
-  return source.fallbacks.empty() && (source.host == "localhost" || source.host.starts_with('/') ||
-                                      (is_address && !loopback.Allows(source.host)));
+  const bool is_address = host.find_first_not_of("0123456789.:") == std::string::npos;
+  return host == "localhost" || host.starts_with('/') || (is_address && !loopback.Allows(host));
+}
+
+// Empty leaves it to the URI and the default.
+std::string UsualSslMode(const SourceConfig& source) {
+  if (const auto* mysql = std::get_if<MysqlOptions>(&source.place))
+    return IsOnThisMachine(mysql->host) ? "disable" : "verify-full";
+  const PostgresOptions* postgres = source.postgres();
+  return postgres != nullptr && postgres->fallbacks.empty() && IsOnThisMachine(postgres->host) ? "disable"
+                                                                                               : "";
+}
+
+std::string_view TypeOfUri(std::string_view uri) {
+  if (uri.starts_with("mongodb")) return "mongodb";
+  return uri.starts_with("mysql") ? "mysql" : "postgresql";
 }
 
 Status Create(const char* name, std::string_view text, mode_t mode) {
-  const postgres::Descriptor file(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  const Descriptor file(open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (file.number() >= 0 && write(file.number(), text.data(), text.size()) == std::ssize(text)) return {};
   return Error(Code::kMisconfigured, "cannot write {}: {}", name, std::generic_category().message(errno));
 }
@@ -61,7 +73,7 @@ void PrintNextSteps(const Preparation& preparation) {
   fmt::print("Wrote {}, {} and {}, which holds the secrets. Keep that one out of version control.\n\n",
              kServiceFile, kSyncFile, kSecretsFile);
   fmt::print("{}", preparation.missing.empty() ? "The database is ready.\n"
-                                               : "The database still needs this SQL, run by a superuser:\n");
+                                               : "The database still needs this, run by a superuser:\n");
   for (const auto& [why, statement] : preparation.missing)
     fmt::print("\n  -- {}\n  {}\n", why, Printable(statement));
   fmt::print(
@@ -86,11 +98,16 @@ Status RunInit(const InitOptions& options) {
   const Environment secrets = {{"PS_SOURCE_URI", WithoutQuotes(options.uri)},
                                {"PS_JWT_SECRET", NewSecret()},
                                {"PS_ADMIN_TOKEN", NewSecret()}};
-  SAKIA_ASSIGN(const PostgresOptions named, SourceIn(StarterServiceConfig(""), secrets));
-  const bool skips_tls = options.sslmode.empty() && IsOnThisMachine(named);
-  const std::string service_config = StarterServiceConfig(skips_tls ? "disable" : options.sslmode);
-  SAKIA_ASSIGN(const PostgresOptions source, SourceIn(service_config, secrets));
-  const Result<Preparation> preparation = MakePostgresConsole(source)->Prepare({});
+  const std::string_view type = TypeOfUri(options.uri);
+  if (type == "mongodb" && !options.sslmode.empty())
+    return Error(Code::kInvalid, "--sslmode is not for MongoDB. Put tls=true in the URI.");
+  SAKIA_ASSIGN(const SourceConfig named, SourceIn(StarterServiceConfig(type, ""), secrets));
+  const std::string service_config =
+      StarterServiceConfig(type, options.sslmode.empty() ? UsualSslMode(named) : options.sslmode);
+  SAKIA_ASSIGN(const SourceConfig source, SourceIn(service_config, secrets));
+  SAKIA_ASSIGN(const auto console, source.OpenConsole());
+  SAKIA_ASSIGN(const auto opened, source.Open());
+  const Result<Preparation> preparation = console->Prepare({});
   if (!preparation.ok()) {
     return Error(preparation.status().code(),
                  "{}\nNothing was written. If TLS is the trouble, see --sslmode.",
@@ -101,7 +118,7 @@ Status RunInit(const InitOptions& options) {
   for (const auto& [name, value] : secrets) dotenv += fmt::format("{}='{}'\n", name, value);
   SAKIA_TRY(Create(kSecretsFile, dotenv, 0600));
   SAKIA_TRY(Create(kServiceFile, service_config, 0644));
-  SAKIA_TRY(Create(kSyncFile, StarterSyncConfig(preparation->tables), 0644));
+  SAKIA_TRY(Create(kSyncFile, StarterSyncConfig(preparation->tables, opened->default_schema()), 0644));
   PrintNextSteps(*preparation);
   return {};
 }

@@ -2,7 +2,6 @@
 
 #include "replicate/job.h"
 #include "replicate/lease.h"
-#include "source/postgres/postgres_source.h"
 
 namespace sakia {
 namespace {
@@ -25,7 +24,7 @@ Status DropLogs(const ServiceConfig& config) {
   for (const StreamRecord& stream : streams) {
     SAKIA_ASSIGN(leases.emplace_back(), AwaitLease(*store, stream.id));
   }
-  const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
+  SAKIA_ASSIGN(const auto source, config.source.Open());
   for (const StreamRecord& stream : streams) {
     if (stream.log_name.empty()) continue;
     SAKIA_TRY(source->DropLog(stream.log_name));

@@ -99,6 +99,13 @@ void AddCompactOptions(CLI::App& command, CompactOptions& options) {
   command.add_flag("--incremental-only")->description("Has no effect: every run is incremental");
   command.add_flag("--continuous", options.continuous, "Keep compacting, on the configured schedule")
       ->excludes("--buckets");
+  command
+      .add_flag("--powersync-storage", options.powersync_storage,
+                "Compact the parameter indexes of the PowerSync Service's own MongoDB storage")
+      ->excludes("--buckets");
+  command.add_flag("--dry-run", options.dry_run, "Count what would be deleted there, and write nothing")
+      ->needs("--powersync-storage")
+      ->excludes("--continuous");
 }
 
 // For commands whose standard output is their result.
@@ -160,6 +167,16 @@ Status RunCommand(const ConfigFlags& flags, const Result<std::string>& command) 
   return RunOnStore(config, *command);
 }
 
+Status Compact(const ConfigFlags& flags, const CompactOptions& options) {
+  if (!options.powersync_storage) return RunCommand(flags, EncodeCompact(options));
+  if (!options.request.parameter_indexes)
+    return Error(Code::kInvalid,
+                 "--powersync-storage compacts only parameter indexes. Leave out --no-parameter-indexes.");
+  SAKIA_ASSIGN(const Environment environment, LoadEnvironment());
+  SAKIA_ASSIGN(const ServiceConfig config, LoadStorageConfig(flags, environment));
+  return CompactPowerSyncStorage(config, options);
+}
+
 int ExitCode(const Status& status) {
   Tell(status.message());
   return status.ok() ? 0 : 1;
@@ -179,7 +196,8 @@ int Main(int argc, char** argv) {
   InitOptions init_options;
   CLI::App& init =
       *app.add_subcommand("init", "Check a database, and write starter config files for it here");
-  init.add_option("POSTGRES_URI", init_options.uri, "As postgresql://user:password@host:5432/database")
+  init.add_option("URI", init_options.uri,
+                  "As postgresql://user:password@host/database, or mongodb://... or mysql://...")
       ->required();
   init.add_option("--sslmode", init_options.sslmode,
                   "Default: disable on this machine, and otherwise verify-full")
@@ -247,7 +265,7 @@ int Main(int argc, char** argv) {
         Error(Code::kInvalid,
               "this deletes all stored data. To confirm, run `sakia teardown TEARDOWN` (PSYNC_S0102)"));
   }
-  if (compact.parsed()) return ExitCode(RunCommand(flags, EncodeCompact(compact_options)));
+  if (compact.parsed()) return ExitCode(Compact(flags, compact_options));
   if (explain.parsed()) return ExitCode(RunCommand(flags, EncodeExplain(client_options, list_all)));
   if (validate.parsed()) return ExitCode(RunValidate(flags));
   if (token.parsed()) return ExitCode(PrintToken(flags, token_options));

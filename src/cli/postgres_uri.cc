@@ -5,6 +5,8 @@
 #include <charconv>
 #include <map>
 
+#include "cli/config_database.h"
+
 namespace sakia {
 namespace {
 
@@ -71,10 +73,7 @@ std::optional<std::string> ReadPostgresUri(const ConfigSection& section, std::st
   const bool hosts_fit = TakeOtherHosts(text, options);
   const auto uri = boost::urls::parse_uri(text);
   PostgresOptions::Address address;
-  // A raw `/`, `?` or `#` in a password can parse, and would put its rest where messages show it.
-  if (!hosts_fit || !uri || uri->has_fragment() ||
-      (!uri->has_userinfo() && text.find('@') != std::string::npos) ||
-      uri->encoded_path().find('@') != std::string_view::npos || !ReadAddress(*uri, address)) {
+  if (!hosts_fit || !uri || HasStrayPassword(*uri) || !ReadAddress(*uri, address)) {
     section.Fail("uri",
                  "is not like postgresql://user:password@host:5432/database. Percent-encode punctuation "
                  "in the password, such as %40 for @, or use the `password` key (PSYNC_S1109)");

@@ -10,8 +10,6 @@
 #include "cli/store_command.h"
 #include "compact/compactor.h"
 #include "replicate/replicator.h"
-#include "source/postgres/postgres_console.h"
-#include "source/postgres/postgres_source.h"
 
 namespace sakia {
 namespace {
@@ -41,7 +39,7 @@ Result<std::unique_ptr<Store>> AwaitStore(const ServiceConfig& config, Roles rol
   for (std::string last_failure;;) {
     auto store = config.storage.Open(/*set_up=*/embedded || (roles.replicates && config.auto_migrate));
     const Status status = store.status();
-    if (embedded || status.code() != Code::kUnavailable) return store;
+    if ((embedded && !config.storage.objects) || status.code() != Code::kUnavailable) return store;
     if (std::exchange(last_failure, status.message()) != status.message()) {
       LogError("waiting for the storage: {}", status.message());
     }
@@ -95,7 +93,7 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
            Chores& chores, const std::stop_token& stop) {
   SAKIA_ASSIGN(const auto store, AwaitStore(config, roles, stop));
   LogInfo("storing data in {}", config.storage.Describe());
-  const std::unique_ptr<SourceConsole> console = MakePostgresConsole(config.postgres);
+  SAKIA_ASSIGN(const auto console, config.source.OpenConsole());
   Standings standings;
   Monitor monitor(*store, *console, standings, {config.heartbeat_interval, roles.replicates}, SystemClock());
   Probes probes(monitor, config.probe_files ? ".probes" : "", SystemClock());
@@ -115,7 +113,7 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
   }
   // Last, so that a stop frees the leases first.
   std::optional<Replicator> replicator;
-  if (roles.replicates && config.has_source()) {
+  if (roles.replicates && config.source.exists()) {
     // RocksDB needs memory of its own, and a database is dearer to write each bucket to.
     const Applier::Options pace{
         .max_batch_bytes = size_t{config.storage.folder() != nullptr ? 44U : 64U} << 20,
@@ -135,6 +133,12 @@ Status Run(const ServiceConfig& config, Roles roles, Source& source, std::option
   return {};
 }
 
+int ExitCodeOf(const Status& status) {
+  if (status.ok() || status.code() == Code::kCancelled) return 0;
+  Log(LogLevel::kError, status.message());
+  return kExitStartupError;
+}
+
 }  // namespace
 
 int RunStart(const ServiceConfig& config, Roles roles) {
@@ -143,7 +147,9 @@ int RunStart(const ServiceConfig& config, Roles roles) {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);   // NOLINT(concurrency-mt-unsafe)
   const auto chores = std::make_shared<Chores>();
   const std::stop_token stop = StopOnSignal([chores] { chores->Add(Chores::kReload); });
-  const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
+  const Result<std::unique_ptr<Source>> opened = config.source.Open();
+  if (!opened.ok()) return ExitCodeOf(opened.status());
+  const std::unique_ptr<Source>& source = *opened;
 
   std::optional<std::string> sync_config;
   if (const Status status = RequireSource(config); !status.ok()) Log(LogLevel::kError, status.message());
@@ -156,10 +162,7 @@ int RunStart(const ServiceConfig& config, Roles roles) {
     if (!sync_config) LogWarning("going on with the last good sync config, if one is stored");
   }
 
-  const Status status = Run(config, roles, *source, std::move(sync_config), *chores, stop);
-  if (status.ok() || status.code() == Code::kCancelled) return 0;
-  Log(LogLevel::kError, status.message());
-  return kExitStartupError;
+  return ExitCodeOf(Run(config, roles, *source, std::move(sync_config), *chores, stop));
 }
 
 }  // namespace sakia

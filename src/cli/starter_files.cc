@@ -20,10 +20,8 @@ port: 8080
 
 replication:
   connections:
-    - type: postgresql
-      uri: !env PS_SOURCE_URI
-      # verify-full checks the server's certificate. Use disable only where the network is private.
-      {sslmode}
+    - type: {type}
+      uri: !env PS_SOURCE_URI{tls}
 
 # Without a `storage` section, synced data is kept in the folder sakia-data beside this file.
 
@@ -71,43 +69,50 @@ bool Has(const TableSchema& table, std::string_view column) {
   return std::ranges::count(table.columns, column, &TableSchema::Column::name) > 0;
 }
 
-std::string StreamName(const TableName& table, std::set<std::string>& taken) {
-  std::string name = table.schema == "public" ? table.name : table.schema + '_' + table.name;
+std::string StreamName(const TableName& table, std::string_view default_schema,
+                       std::set<std::string>& taken) {
+  std::string name = table.schema == default_schema ? table.name : table.schema + '_' + table.name;
   std::ranges::replace_if(name, [](unsigned char c) { return c >= 0x80 || std::isalnum(c) == 0; }, '_');
   while (!taken.insert(name).second) name += '_';
   return name;
 }
 
 // Where no column seems to name a user, the query is safe to turn on: it gives nobody anything.
-std::string Suggestion(const TableSchema& table, std::set<std::string>& taken) {
+std::string Suggestion(const TableSchema& table, std::string_view default_schema,
+                       std::set<std::string>& taken) {
   using postgres::QuoteName;
   const auto* owner = std::ranges::find_if(kOwnerColumns, [&](auto column) { return Has(table, column); });
   std::string advice;
   if (owner == kOwnerColumns.end())
     advice += "\n  ## Replace `false` with who may see a row; `true` is every user.";
-  if (!Has(table, "id")) advice += "\n  ## Clients need a unique `id`, so also select something AS id.";
+  if (!Has(table, "id") && !Has(table, "_id"))
+    advice += "\n  ## Clients need a unique `id`, so also select something AS id.";
   const std::string query =
-      fmt::format("SELECT * FROM {} WHERE {}",
-                  table.name.schema == "public" ? QuoteName(table.name.name) : QuoteName(table.name),
+      fmt::format("SELECT *{} FROM {} WHERE {}", Has(table, "_id") ? ", _id AS id" : "",
+                  table.name.schema == default_schema ? QuoteName(table.name.name) : QuoteName(table.name),
                   owner == kOwnerColumns.end() ? "false" : QuoteName(*owner) + " = auth.user_id()");
   // A plain scalar, unless a name holds something that means more in YAML, or would end the comment.
   const bool plain = Printable(query) == query && query.find_first_of("#:") == std::string::npos;
   return fmt::format("{}\n  # {}:\n  #   auto_subscribe: true\n  #   query: {}\n", advice,
-                     StreamName(table.name, taken), plain ? query : Printable(JsonString(query)));
+                     StreamName(table.name, default_schema, taken),
+                     plain ? query : Printable(JsonString(query)));
 }
 
 }  // namespace
 
-std::string StarterServiceConfig(std::string_view sslmode) {
-  return fmt::format(
-      kServiceConfig,
-      fmt::arg("sslmode", sslmode.empty() ? "# sslmode: verify-full" : fmt::format("sslmode: {}", sslmode)));
+std::string StarterServiceConfig(std::string_view source_type, std::string_view sslmode) {
+  const std::string tls = fmt::format(
+      "\n      # verify-full checks the server's certificate. Use disable only where the network is "
+      "private.\n      {}",
+      sslmode.empty() ? "# sslmode: verify-full" : fmt::format("sslmode: {}", sslmode));
+  return fmt::format(kServiceConfig, fmt::arg("type", source_type),
+                     fmt::arg("tls", source_type == "mongodb" ? "" : tls));
 }
 
-std::string StarterSyncConfig(std::span<const TableSchema> tables) {
+std::string StarterSyncConfig(std::span<const TableSchema> tables, std::string_view default_schema) {
   std::string text(kSyncConfigStart);
   std::set<std::string> taken;
-  for (const TableSchema& table : tables) text += Suggestion(table, taken);
+  for (const TableSchema& table : tables) text += Suggestion(table, default_schema, taken);
   return text;
 }
 

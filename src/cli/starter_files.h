@@ -10,9 +10,9 @@
 namespace sakia {
 
 // It reads PS_SOURCE_URI, PS_JWT_SECRET and PS_ADMIN_TOKEN. An empty `sslmode` leaves that to the default.
-std::string StarterServiceConfig(std::string_view sslmode);
+std::string StarterServiceConfig(std::string_view source_type, std::string_view sslmode);
 
 // A stream for each table, all of them commented out.
-std::string StarterSyncConfig(std::span<const TableSchema> tables);
+std::string StarterSyncConfig(std::span<const TableSchema> tables, std::string_view default_schema);
 
 }  // namespace sakia

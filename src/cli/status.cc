@@ -4,7 +4,6 @@
 #include "base/human.h"
 #include "cli/http_client.h"
 #include "cli/store_command.h"
-#include "source/postgres/postgres_console.h"
 
 namespace sakia {
 namespace {
@@ -70,8 +69,8 @@ Status RunStatus(const ServiceConfig& config, const std::string& url) {
   return RunOnStore(config, R"({"status":{}})");
 }
 
-JsonText Glance(Store& store, const ServiceConfig& config, const std::stop_token& stop) {
-  const std::unique_ptr<SourceConsole> console = MakePostgresConsole(config.postgres);
+Result<JsonText> Glance(Store& store, const ServiceConfig& config, const std::stop_token& stop) {
+  SAKIA_ASSIGN(const auto console, config.source.OpenConsole());
   const Standings none;
   Monitor monitor(store, *console, none, {config.heartbeat_interval}, SystemClock());
   ConfigureLog(LogLevel::kError, LogFormat::kText);  // Its warnings are in the result.

@@ -15,7 +15,7 @@ namespace sakia {
 Status RunStatus(const ServiceConfig& config, const std::string& url);
 
 // What can be seen from outside any server, as StatusJson.
-JsonText Glance(Store& store, const ServiceConfig& config, const std::stop_token& stop);
+Result<JsonText> Glance(Store& store, const ServiceConfig& config, const std::stop_token& stop);
 
 // Puts such JSON into lines for people. Fails as RunStatus does.
 Status TellStatus(std::string_view json, const Listener& tell);

@@ -2,6 +2,7 @@
 
 #include "store/postgres/postgres_store.h"
 #include "store/rocksdb/embedded_store.h"
+#include "store/s3/offloading_store.h"
 
 namespace sakia {
 namespace {
@@ -24,6 +25,12 @@ std::string StorageConfig::Describe() const {
 }
 
 Result<std::unique_ptr<Store>> StorageConfig::Open(bool set_up) const {
+  SAKIA_ASSIGN(auto store, OpenDatabase(set_up));
+  if (!objects) return store;
+  return OffloadToS3(std::move(store), *objects);
+}
+
+Result<std::unique_ptr<Store>> StorageConfig::OpenDatabase(bool set_up) const {
   if (const auto* postgres = std::get_if<PostgresOptions>(&place))
     return OpenPostgresStore(*postgres, {set_up});
   if (const auto* mongodb = std::get_if<MongoOptions>(&place)) return OpenMongoStore(*mongodb, {set_up});
@@ -36,6 +43,10 @@ Result<std::unique_ptr<Store>> StorageConfig::Open(bool set_up) const {
 }
 
 Status StorageConfig::Delete() const {
+  if (objects) {
+    SAKIA_ASSIGN(const auto store, OpenDatabase(/*set_up=*/true));
+    SAKIA_TRY(DeleteFromS3(*store, *objects));
+  }
   if (const auto* postgres = std::get_if<PostgresOptions>(&place)) return DeletePostgresStore(*postgres);
   if (const auto* mongodb = std::get_if<MongoOptions>(&place)) return DeleteMongoStore(*mongodb);
   return DeleteEmbeddedStore(*folder());

@@ -8,6 +8,7 @@
 
 #include "postgres/options.h"
 #include "store/mongodb/mongodb_store.h"
+#include "store/s3/options.h"
 #include "store/store.h"
 
 namespace sakia {
@@ -25,6 +26,10 @@ struct StorageConfig {
   Status Delete() const;
 
   std::variant<std::filesystem::path, PostgresOptions, MongoOptions> place;
+  std::optional<S3Options> objects;
+
+ private:
+  Result<std::unique_ptr<Store>> OpenDatabase(bool set_up) const;
 };
 
 }  // namespace sakia

@@ -15,8 +15,11 @@ Status Execute(Store& store, const ServiceConfig& config, std::string_view comma
   if (const Json* arguments = json.Find("compact"))
     return RunCompact(store, config.compaction, *arguments, stop, tell);
   if (const Json* arguments = json.Find("explain")) return RunExplain(store, config, *arguments, tell);
-  if (json.Find("status"))
-    return TellStatus((own_status ? own_status() : Glance(store, config, stop)).text(), tell);
+  if (json.Find("status")) {
+    SAKIA_ASSIGN(const JsonText status,
+                 own_status ? Result<JsonText>(own_status()) : Glance(store, config, stop));
+    return TellStatus(status.text(), tell);
+  }
   return Error(Code::kInvalid, "the server does not know this command. Use its own release.");
 }
 

@@ -4,7 +4,6 @@
 
 #include "admin/validation.h"
 #include "cli/terminal.h"
-#include "source/postgres/postgres_source.h"
 
 namespace sakia {
 namespace {
@@ -62,14 +61,18 @@ Status TestStorage(const ServiceConfig& config) {
   return status.code() == Code::kFenced ? Status() : status;  // A running server has the folder.
 }
 
+Status TestSource(const ServiceConfig& config) {
+  const Nothing nothing;
+  SAKIA_ASSIGN(const auto source, config.source.Open());
+  return source->Connect(nothing, {}).status();
+}
+
 }  // namespace
 
 Status TestConnection(const ServiceConfig& config) {
-  const Nothing nothing;
   Report report;
   for (const auto& [what, status] :
-       {std::pair("storage", TestStorage(config)),
-        std::pair("source", MakePostgresSource(config.postgres)->Connect(nothing, {}).status())}) {
+       {std::pair("storage", TestStorage(config)), std::pair("source", TestSource(config))}) {
     if (status.ok()) fmt::print("the {} is ready\n", what);
     if (!status.ok()) report.Add(/*fatal=*/true, status.message());
   }
@@ -92,12 +95,13 @@ Status RunValidate(const ConfigFlags& flags) {
     report.Add(!config.deploys_by_api() || config.server.admin_tokens.empty(), text.status().message());
     return report.Finish();
   }
-  const std::unique_ptr<Source> source = MakePostgresSource(config.postgres);
+  const Result<std::unique_ptr<Source>> source = config.source.Open();
+  if (errors.empty() && !source.ok()) report.Add(true, source.status().message());
   Validation validation;
-  if (errors.empty()) {
-    validation = Validate(*text, *source);
+  if (errors.empty() && source.ok()) {
+    validation = Validate(*text, **source);
   } else {
-    rules::Plan::Compile(*text, source->default_schema(), validation.diagnostics);
+    rules::Plan::Compile(*text, source.ok() ? (*source)->default_schema() : "", validation.diagnostics);
   }
   report.Add(config.sync_config.name, *text, validation.diagnostics);
   if (const Status status = validation.catalog.status(); !status.ok())

@@ -156,7 +156,9 @@ Result<size_t> BucketQueue::ReadSmallBuckets(std::span<BucketState> leased) {
 
   SAKIA_ASSIGN(const auto snapshot, store_.ReadInBulk());
   SAKIA_ASSIGN(const std::vector<BucketUpkeep> stored, snapshot->Upkeep(buckets));
-  SAKIA_ASSIGN(auto chunks, snapshot->Chunks(ranges, 4 * options_.limits.edit_bytes));
+  auto read = snapshot->Chunks(ranges, 4 * options_.limits.edit_bytes);
+  if (read.status().code() == Code::kStale) return leased.size();  // Each pass then reads for itself.
+  SAKIA_ASSIGN(auto chunks, std::move(read));
   for (size_t i = 0; i < chunks.size(); ++i) {
     BucketState& state = leased[places[i]];
     if (stored[i].version == state.upkeep.version) state.first_chunks = std::move(chunks[i]);

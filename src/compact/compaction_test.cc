@@ -27,8 +27,8 @@ Status CompactNow(Store& store, const Clock& clock, CompactionRequest request = 
 class CompactionTest : public ServedHistoryTest {
  protected:
   Status CompactIndexes(Store& store, const ParameterOptions& options = {}, const Pace& pace = kNoPause) {
-    return CompactParameters(store, history_.stream(), history_.checkpoints().back(), options, clock_, pace,
-                             index_stats_);
+    return CompactParameters(*IndexesOf(store, history_.stream()), history_.checkpoints().back(), options,
+                             clock_, pace, index_stats_);
   }
 
   // As the continuous compactor would, with no lag.

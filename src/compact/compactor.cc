@@ -36,6 +36,12 @@ Status DrainInPair(Store& store, const CompactionTarget& target, const BucketOpt
   return status.ok() ? other_status : status;
 }
 
+Result<std::optional<CompactionTarget>> LatestForeignTarget(ForeignStore& store) {
+  SAKIA_ASSIGN(const std::optional<ForeignStore::Serving> serving, store.Latest());
+  if (!serving) return std::nullopt;
+  return CompactionTarget{.stream = serving->stream, .checkpoint = serving->through};
+}
+
 }  // namespace
 
 std::vector<std::string> CompactionReport::Describe(const CompactionRequest& request) const {
@@ -52,6 +58,8 @@ std::vector<std::string> CompactionReport::Describe(const CompactionRequest& req
         buckets.chunks_written,
         HumanSize(buckets.bytes_replaced - std::min(buckets.bytes_replaced, buckets.bytes_written))));
   }
+  if (buckets.objects_deleted != 0)
+    lines.push_back(fmt::format("object storage: deleted {} objects", buckets.objects_deleted));
   if (cleanup.configs != 0 || cleanup.checkpoint_requests != 0) {
     lines.push_back(
         fmt::format("cleanup: deleted the data of {} old sync configs, and {} expired checkpoint requests",
@@ -62,48 +70,69 @@ std::vector<std::string> CompactionReport::Describe(const CompactionRequest& req
 
 Compactor::Compactor(Store& store, const CompactionSettings& settings, CompactionRequest request, Mode mode,
                      const Clock& clock)
-    : store_(store), settings_(settings), request_(std::move(request)), mode_(mode), clock_(clock) {
+    : latest_target_([&store] { return LatestTarget(store); }),
+      settings_(settings),
+      request_(std::move(request)),
+      mode_(mode),
+      clock_(clock) {
   const std::scoped_lock lock(mutex_);
   if (request_.parameter_indexes)
-    Launch("parameter indexes", &CompactionReport::parameters, &Compactor::CompactIndexes);
-  if (request_.bucket_data) Launch("bucket data", &CompactionReport::buckets, &Compactor::CompactBuckets);
-  if (request_.buckets.empty()) Launch("cleanup", &CompactionReport::cleanup, &Compactor::DeleteOutdated);
+    LaunchForIndexes([&store](StreamId stream) { return IndexesOf(store, stream); });
+  if (request_.bucket_data) {
+    Launch("bucket data", &CompactionReport::buckets,
+           [this, &store](const Target& target, const Pace& pace, BucketStats& stats) -> Status {
+             SAKIA_TRY(CompactBuckets(store, target, pace, stats));
+             return target ? store.CollectGarbage(target->stream, stats.objects_deleted) : Status();
+           });
+  }
+  if (!request_.buckets.empty()) return;
+  Launch("cleanup", &CompactionReport::cleanup,
+         [this, &store](const Target&, const Pace& pace, CleanupStats& stats) {
+           return CleanUp(store, settings_.checkpoint_request_retention, pace, stats);
+         });
 }
 
-Status Compactor::CompactIndexes(const Target& target, const Pace& pace, ParameterStats& stats) {
-  return target ? CompactParameters(store_, target->stream, target->checkpoint, {}, clock_, pace, stats)
-                : Status();
+Compactor::Compactor(ForeignStore& store, const CompactionSettings& settings, Mode mode, const Clock& clock)
+    : latest_target_([&store] { return LatestForeignTarget(store); }),
+      settings_(settings),
+      mode_(mode),
+      clock_(clock) {
+  const std::scoped_lock lock(mutex_);
+  LaunchForIndexes([&store](StreamId stream) { return store.IndexesOf(stream); });
 }
 
-Status Compactor::DeleteOutdated(const Target& /*target*/, const Pace& pace, CleanupStats& stats) {
-  return CleanUp(store_, settings_.checkpoint_request_retention, pace, stats);
+void Compactor::LaunchForIndexes(std::function<Result<std::unique_ptr<ParameterIndexes>>(StreamId)> open) {
+  Launch("parameter indexes", &CompactionReport::parameters,
+         [this, open = std::move(open)](const Target& target, const Pace& pace,
+                                        ParameterStats& stats) -> Status {
+           if (!target) return {};
+           SAKIA_ASSIGN(const auto indexes, open(target->stream));
+           return CompactParameters(*indexes, target->checkpoint, {}, clock_, pace, stats);
+         });
 }
 
-Status Compactor::CompactBuckets(const Target& target, const Pace& pace, BucketStats& stats) {
+Status Compactor::CompactBuckets(Store& store, const Target& target, const Pace& pace, BucketStats& stats) {
   using Take = BucketQueue::Take;
-  SAKIA_ASSIGN(const std::vector<BucketId> named, FindBuckets(store_, target, request_.buckets));
+  SAKIA_ASSIGN(const std::vector<BucketId> named, FindBuckets(store, target, request_.buckets));
   if (!target) return {};
   const BucketOptions options{.schedule = settings_.schedule};
-  BucketQueue queue(store_, *target, options, pace, stats);
+  BucketQueue queue(store, *target, options, pace, stats);
   if (!named.empty()) return queue.Compact(named);
 
   SAKIA_TRY(queue.Discover());
   if (mode_ == Mode::kContinuous) return queue.Drain(Take::kDue);
   // Two would only get in each other's way over a few buckets.
-  SAKIA_TRY(stats.buckets_seen > 8 * options.lease_batch ? DrainInPair(store_, *target, options, pace, stats)
+  SAKIA_TRY(stats.buckets_seen > 8 * options.lease_batch ? DrainInPair(store, *target, options, pace, stats)
                                                          : queue.Drain(Take::kUnleased));
   return queue.Drain(Take::kAll);
 }
 
 template <typename Stats>
-void Compactor::Launch(std::string_view kind, Stats CompactionReport::* part,
-                       Status (Compactor::*task)(const Target&, const Pace&, Stats&)) {
+void Compactor::Launch(std::string_view kind, Stats CompactionReport::* part, auto task) {
   ++running_;
   threads_.emplace_back([=, this](const std::stop_token& stop) {
     Stats stats;
-    const auto run = [&](const Target& target, const Pace& pace) {
-      return (this->*task)(target, pace, stats);
-    };
+    const auto run = [&](const Target& target, const Pace& pace) { return task(target, pace, stats); };
     const auto publish = [&] {
       const std::scoped_lock lock(mutex_);
       report_.*part = stats;
@@ -131,7 +160,7 @@ Status Compactor::RunRounds(std::string_view kind, const Task& task, const std::
   LaggingTarget lagging(continuous ? settings_.lag : Duration::zero());
   const auto round = [&]() -> Status {
     working_since = Stopwatch::now();
-    SAKIA_ASSIGN(std::optional<CompactionTarget> target, LatestTarget(store_));
+    SAKIA_ASSIGN(std::optional<CompactionTarget> target, latest_target_());
     if (target) target = lagging.Follow(*std::move(target), clock_.Now());
     Status status = task(target, pace);
     std::ignore = pace();  // Publishes the totals. A stop no longer matters to this round.

@@ -12,6 +12,7 @@
 #include "compact/settings.h"
 #include "compact/stats.h"
 #include "compact/target.h"
+#include "store/parameter_indexes.h"
 
 namespace sakia {
 
@@ -35,6 +36,9 @@ class Compactor {
   Compactor(Store& store, const CompactionSettings& settings, CompactionRequest request, Mode mode,
             const Clock& clock);
 
+  // Likewise, for parameter indexes alone.
+  Compactor(ForeignStore& store, const CompactionSettings& settings, Mode mode, const Clock& clock);
+
   // Waits up to `timeout`, or until `stop`. Returns the outcome, the first failure of any kind, if all have
   // ended.
   std::optional<Status> Wait(Duration timeout, const std::stop_token& stop);
@@ -51,16 +55,14 @@ class Compactor {
   // Runs `task` on a new thread. It counts into stats of its own, which each pause copies to that part of the
   // report.
   template <typename Stats>
-  void Launch(std::string_view kind, Stats CompactionReport::* part,
-              Status (Compactor::*task)(const Target&, const Pace&, Stats&));
+  void Launch(std::string_view kind, Stats CompactionReport::* part, auto task);
+  void LaunchForIndexes(std::function<Result<std::unique_ptr<ParameterIndexes>>(StreamId)> open);
   Status RunRounds(std::string_view kind, const Task& task, const std::function<void()>& publish,
                    const std::stop_token& stop);
 
-  Status CompactIndexes(const Target& target, const Pace& pace, ParameterStats& stats);
-  Status CompactBuckets(const Target& target, const Pace& pace, BucketStats& stats);
-  Status DeleteOutdated(const Target& target, const Pace& pace, CleanupStats& stats);
+  Status CompactBuckets(Store& store, const Target& target, const Pace& pace, BucketStats& stats);
 
-  Store& store_;
+  const std::function<Result<Target>()> latest_target_;
   const CompactionSettings settings_;
   const CompactionRequest request_;
   const Mode mode_;

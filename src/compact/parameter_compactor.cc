@@ -17,14 +17,9 @@ struct Garbage {
 
 class ParameterPass {
  public:
-  ParameterPass(Store& store, StreamId stream, OpId target, const ParameterOptions& options,
+  ParameterPass(ParameterIndexes& indexes, OpId target, const ParameterOptions& options,
                 ParameterStats& stats)
-      : store_(store),
-        stream_(stream),
-        target_(target),
-        options_(options),
-        stats_(stats),
-        newest_(options.cache_size) {}
+      : indexes_(indexes), target_(target), options_(options), stats_(stats), newest_(options.cache_size) {}
 
   Status Run(const Clock& clock, const Pace& pace) {
     SAKIA_TRY(Start());
@@ -48,11 +43,10 @@ class ParameterPass {
   };
 
   Status Start() {
-    SAKIA_ASSIGN(const auto snapshot, store_.Read());
-    SAKIA_ASSIGN(const std::optional<StreamUpkeep> upkeep, snapshot->Upkeep(stream_));
+    SAKIA_ASSIGN(const std::optional<StreamUpkeep> upkeep, indexes_.Upkeep());
     saved_ = upkeep ? Before(upkeep->compacted_before) : target_;
     if (saved_ >= target_) return {};
-    SAKIA_ASSIGN(const std::vector<PartitionId> ids, snapshot->Partitions(stream_));
+    SAKIA_ASSIGN(const std::vector<PartitionId> ids, indexes_.Partitions());
     for (const PartitionId id : ids) partitions_.push_back({id, saved_});
     return {};
   }
@@ -65,26 +59,23 @@ class ParameterPass {
   Status SavePosition() {
     if (Position() <= saved_) return {};
     saved_ = Position();
-    return store_.RaiseUpkeep(stream_, {.compacted_before = After(saved_)});
+    return indexes_.RaiseUpkeep({.compacted_before = After(saved_)});
   }
 
   Status CompactBatch(Partition& partition) {
-    SAKIA_ASSIGN(auto snapshot, store_.ReadInBulk());
-    SAKIA_ASSIGN(const std::vector<ParameterChange> entries,
-                 snapshot->ScanParameters(stream_, partition.id, partition.done_through, target_,
-                                          options_.batch_size));
-    stats_.scanned += entries.size();
-    const Garbage garbage = FindGarbage(entries);
+    SAKIA_ASSIGN(const ParameterIndexes::Page page,
+                 indexes_.Scan(partition.id, partition.done_through, target_, options_.batch_size));
+    stats_.scanned += page.entries.size();
+    const Garbage garbage = FindGarbage(page.entries);
 
     // A needless fence would cost readers a re-evaluation of all their lookups.
     bool deletes = fenced_ || !garbage.superseded.empty() || !garbage.tombstones.empty();
     if (!deletes && !garbage.histories.empty()) {
-      SAKIA_ASSIGN(deletes, snapshot->HasParameters(garbage.histories));
+      SAKIA_ASSIGN(deletes, indexes_.Has(garbage.histories));
     }
-    snapshot.reset();
     if (deletes) SAKIA_TRY(Delete(garbage));
 
-    partition.done_through = entries.size() < options_.batch_size ? target_ : entries.back().id.op;
+    partition.done_through = page.through;
     return {};
   }
 
@@ -120,10 +111,10 @@ class ParameterPass {
 
   Status Delete(const Garbage& garbage) {
     if (!std::exchange(fenced_, true)) {
-      SAKIA_TRY(store_.RaiseUpkeep(stream_, {.checkpoint_changes_invalid_before = target_}));
+      SAKIA_TRY(indexes_.RaiseUpkeep({.checkpoint_changes_invalid_before = target_}));
     }
     if (!garbage.histories.empty()) {
-      SAKIA_ASSIGN(const uint64_t deleted, store_.DeleteParameters(stream_, garbage.histories));
+      SAKIA_ASSIGN(const uint64_t deleted, indexes_.Delete(garbage.histories));
       stats_.deleted += deleted;
     }
     SAKIA_TRY(DeleteById(garbage.superseded));
@@ -132,13 +123,12 @@ class ParameterPass {
 
   Status DeleteById(std::span<const ParameterId> entries) {
     if (entries.empty()) return {};
-    SAKIA_TRY(store_.DeleteParameters(stream_, entries));
+    SAKIA_TRY(indexes_.Delete(entries));
     stats_.deleted += entries.size();
     return {};
   }
 
-  Store& store_;
-  const StreamId stream_;
+  ParameterIndexes& indexes_;
   const OpId target_;
   const ParameterOptions options_;
   ParameterStats& stats_;
@@ -152,9 +142,9 @@ class ParameterPass {
 
 }  // namespace
 
-Status CompactParameters(Store& store, StreamId stream, OpId target, const ParameterOptions& options,
+Status CompactParameters(ParameterIndexes& indexes, OpId target, const ParameterOptions& options,
                          const Clock& clock, const Pace& pace, ParameterStats& stats) {
-  return ParameterPass(store, stream, target, options, stats).Run(clock, pace);
+  return ParameterPass(indexes, target, options, stats).Run(clock, pace);
 }
 
 }  // namespace sakia

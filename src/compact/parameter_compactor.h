@@ -14,7 +14,7 @@
 
 #include "base/clock.h"
 #include "compact/stats.h"
-#include "store/store.h"
+#include "store/parameter_indexes.h"
 
 namespace sakia {
 
@@ -26,8 +26,8 @@ struct ParameterOptions {
   Duration save_interval = std::chrono::minutes(1);
 };
 
-// Requires: `target` is the op of a checkpoint that `stream` has stored.
-Status CompactParameters(Store& store, StreamId stream, OpId target, const ParameterOptions& options,
+// Requires: `target` is at most the op of a checkpoint that the stream has stored.
+Status CompactParameters(ParameterIndexes& indexes, OpId target, const ParameterOptions& options,
                          const Clock& clock, const Pace& pace, ParameterStats& stats);
 
 }  // namespace sakia

@@ -32,8 +32,8 @@ Status Compact(Store& store, OpId checkpoint, const Limits& limits) {
   SAKIA_ASSIGN(std::optional<CompactionTarget> target, LatestTarget(store));
   target->checkpoint = checkpoint;
   ParameterStats parameter_stats;
-  SAKIA_TRY(CompactParameters(store, target->stream, checkpoint, limits.parameters, ManualClock(), kNoPause,
-                              parameter_stats));
+  SAKIA_TRY(CompactParameters(*IndexesOf(store, target->stream), checkpoint, limits.parameters, ManualClock(),
+                              kNoPause, parameter_stats));
   BucketStats bucket_stats;
   BucketQueue queue(store, *target, limits.buckets, kNoPause, bucket_stats);
   SAKIA_TRY(queue.Discover());

@@ -26,6 +26,7 @@ struct BucketStats {
   uint64_t chunks_written = 0;
   uint64_t bytes_replaced = 0;
   uint64_t bytes_written = 0;
+  uint64_t objects_deleted = 0;
 
   BucketStats& operator+=(const BucketStats& more) {
     buckets_seen += more.buckets_seen;
@@ -36,6 +37,7 @@ struct BucketStats {
     chunks_written += more.chunks_written;
     bytes_replaced += more.bytes_replaced;
     bytes_written += more.bytes_written;
+    objects_deleted += more.objects_deleted;
     return *this;
   }
 };

@@ -2,12 +2,8 @@
 
 #include <libpq-fe.h>
 #include <openssl/x509.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include <cerrno>
 #include <map>
-#include <system_error>
 
 namespace sakia::postgres {
 namespace {
@@ -103,9 +99,9 @@ std::string ConnectionString(const Keywords& keywords) {
 }  // namespace
 
 Status NoSource() {
-  return Error(Code::kMisconfigured,
-               "the config has no source. Under `replication.connections`, list one with `type: postgresql` "
-               "and a `uri`");
+  return Error(
+      Code::kMisconfigured,
+      "the config has no source. Under `replication.connections`, list one with a `type` and a `uri`");
 }
 
 Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpose,
@@ -144,7 +140,7 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
                                        std::pair{"sslcert", &options.client_certificate},
                                        std::pair{"sslkey", &options.client_private_key}}) {
       if (pem->empty()) continue;
-      SAKIA_ASSIGN(keywords[keyword], endpoint.MemoryFile(*pem));
+      SAKIA_ASSIGN(keywords[keyword], endpoint.files_.Add(*pem));
     }
   }
   keywords.merge(UndoEnvironment());
@@ -170,16 +166,6 @@ Result<Endpoint> Endpoint::Resolve(const PostgresOptions& options, Purpose purpo
   }
   if (endpoint.connection_strings_.empty()) return failure;
   return endpoint;
-}
-
-Result<std::string> Endpoint::MemoryFile(std::string_view content) {
-  const int file = files_.emplace_back(memfd_create("pem", MFD_CLOEXEC)).number();
-  if (file < 0 || fchmod(file, S_IRUSR | S_IWUSR) != 0 ||
-      write(file, content.data(), content.size()) != std::ssize(content)) {
-    return Error(Code::kUnavailable, "cannot hold a certificate in memory: {}",
-                 std::generic_category().message(errno));
-  }
-  return fmt::format("/proc/self/fd/{}", file);
 }
 
 }  // namespace sakia::postgres

@@ -32,10 +32,7 @@ class Endpoint {
   const std::vector<std::string>& connection_strings() const { return connection_strings_; }
 
  private:
-  // libpq reads certificates and keys only from files. Returns the path of one that is never on a disk.
-  Result<std::string> MemoryFile(std::string_view content);
-
-  std::vector<Descriptor> files_;
+  MemoryFiles files_;
   std::vector<std::string> connection_strings_;
 };
 

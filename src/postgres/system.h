@@ -1,8 +1,6 @@
 // What a connection needs from the operating system.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -14,6 +12,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 
 namespace sakia::postgres {
 
@@ -34,21 +33,6 @@ class Backoff {
 
  private:
   Duration pause_{1};
-};
-
-// Owns a file descriptor, or a negative number.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-
-  int number() const { return number_; }
-
- private:
-  int number_;
 };
 
 // For a blocking call that cannot be interrupted: runs it on a thread of its own, and gives up on its result

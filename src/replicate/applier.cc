@@ -11,6 +11,8 @@ namespace {
 using Kind = LogEvent::Kind;
 
 constexpr Duration kLongestWait = std::chrono::milliseconds(500);
+// Without marks nobody can tell us that a write checkpoint is waiting for the position.
+constexpr Duration kUnmarkedInterval = std::chrono::milliseconds(50);
 // Such rows are large, and one fetch holds them all.
 constexpr size_t kFetchRows = 128;
 
@@ -41,6 +43,7 @@ Applier::Applier(const Backfiller::Context& context, Options options, Store& sto
                  StreamRecord stream, std::vector<TableRecord> tables, std::stop_token stop)
     : context_(context),
       options_(std::move(options)),
+      position_interval_(context.log.has_marks() ? options_.heartbeat_interval : kUnmarkedInterval),
       stop_(std::move(stop)),
       sent_(stream),
       stream_(std::move(stream)),
@@ -50,6 +53,10 @@ Applier::Applier(const Backfiller::Context& context, Options options, Store& sto
 
 Status Applier::Start() {
   SAKIA_TRY(writer_.ids().TopUp());
+  if (context_.log.may_repeat() && in_transaction()) {
+    stream_.consistent_from = std::max(stream_.consistent_from, stream_.resume.transaction);
+    stream_.resume = {stream_.resume.position};
+  }
   return Settle();
 }
 
@@ -59,7 +66,8 @@ Status Applier::Step() {
   if (!backfiller_.catalog_due()) {
     // No copied rows are ready at the empty position.
     const bool rests = rest > Duration::zero();
-    context_.inbox.Wait(rests ? Position() : stream_.resume.position, rests ? rest : kLongestWait, stop_);
+    const Duration longest = stream_ != sent_ ? std::min(kLongestWait, position_interval_) : kLongestWait;
+    context_.inbox.Wait(rests ? Position() : stream_.resume.position, rests ? rest : longest, stop_);
   }
   SAKIA_ASSIGN(const std::deque<LogBatch> batches, context_.inbox.TakeLog());
   for (const LogBatch& batch : batches) {
@@ -129,6 +137,9 @@ Status Applier::ApplyChange(const LogEvent& change) {
     backfiller_.RequestCatalogCheck();
   }
 
+  for (const SourceTableId table : change.invalidated) Invalidate(table);
+  if (change.position > stream_.consistent_from) stream_.consistent_from = change.position;
+
   const Position& begin = stream_.resume.transaction;
   const std::span<Feed* const> feeds = backfiller_.Followers(change.table_id, transaction_, begin);
   if (feeds.empty()) return {};
@@ -159,6 +170,14 @@ Status Applier::ApplyUnfitting(const LogEvent& change) {
     backfiller_.Recopy(*feed);
   }
   return {};
+}
+
+void Applier::Invalidate(SourceTableId table) {
+  for (Feed* feed : backfiller_.Followers(table, transaction_, stream_.resume.transaction)) {
+    ReadSourceAfterThisTransaction();
+    backfiller_.Recopy(*feed);
+    has_work_to_store_ = true;
+  }
 }
 
 Status Applier::Truncate(Feed& feed) {
@@ -204,9 +223,10 @@ Status Applier::Settle() {
   SAKIA_TRY(CopySome());
 
   const Duration waited = std::chrono::abs(context_.clock.Now() - last_commit_);
-  const bool overdue = has_work_to_store_ || !writer_.empty()
-                           ? waited >= options_.idle_commit_interval
-                           : stream_ != sent_ && waited >= options_.heartbeat_interval;
+  const bool has_work = has_work_to_store_ || !writer_.empty();
+  const bool has_moved = has_work ? stream_.checkpoint != sent_.checkpoint : stream_ != sent_;
+  const bool overdue =
+      (has_work && waited >= options_.idle_commit_interval) || (has_moved && waited >= position_interval_);
   return overdue ? FlushAside() : writer_.Poll();
 }
 

@@ -58,6 +58,7 @@ class Applier final : private Backfiller::Host {
   Status Apply(const LogEvent& event);
   Status ApplyChange(const LogEvent& change);
   Status ApplyUnfitting(const LogEvent& change);
+  void Invalidate(SourceTableId table);
   Status Truncate(Feed& feed);
   Status Settle();
   Status CheckCatalog();
@@ -73,6 +74,7 @@ class Applier final : private Backfiller::Host {
 
   const Backfiller::Context context_;
   const Options options_;
+  const Duration position_interval_;  // How often a position that has only moved is stored.
   const std::stop_token stop_;
   StreamRecord sent_;    // As the last commit had it.
   StreamRecord stream_;  // As the next commit will store it.

@@ -40,6 +40,7 @@ class NewDefinitions final : public Selection {
   bool WantsColumn(const TableName& table, std::string_view column) const override {
     return plan_.ReadsColumn(table, column);
   }
+  bool WantsOnlySchema(std::string_view schema) const override { return plan_.ReadsOnlySchema(schema); }
   ValueOptions value_options() const override { return plan_.value_options(); }
 
  private:

@@ -79,6 +79,11 @@ bool Deployment::WantsTable(const TableName& table) const {
       configs_, [&](const Config& config) { return !config.plan->DefinitionsReading(table).empty(); });
 }
 
+bool Deployment::WantsOnlySchema(std::string_view schema) const {
+  return std::ranges::all_of(configs_,
+                             [&](const Config& config) { return config.plan->ReadsOnlySchema(schema); });
+}
+
 bool Deployment::WantsColumn(const TableName& table, std::string_view column) const {
   return std::ranges::any_of(configs_,
                              [&](const Config& config) { return config.plan->ReadsColumn(table, column); });

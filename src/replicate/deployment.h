@@ -46,6 +46,7 @@ class Deployment final : public Selection {
 
   bool WantsTable(const TableName& table) const override;
   bool WantsColumn(const TableName& table, std::string_view column) const override;
+  bool WantsOnlySchema(std::string_view schema) const override;
   // Configs that share a definition have the same.
   ValueOptions value_options() const override { return configs_.front().plan->value_options(); }
 

@@ -9,12 +9,14 @@ namespace sakia {
 
 RowPlacer::RowPlacer(const Deployment::Part& part, SourceTablePtr table)
     : config_(*part.config),
+      definitions_(part.indexes),
       table_(std::move(table)),
       evaluator_(*config_.plan, part.indexes, table_->name, table_->columns) {}
 
 PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
   outputs_.clear();
-  if (const Status status = evaluator_.Evaluate(row.values, arena, outputs_); !status.ok())
+  rules::RowEvaluator& evaluator = row.shape ? EvaluatorOf(*row.shape) : evaluator_;
+  if (const Status status = evaluator.Evaluate(row.values, arena, outputs_); !status.ok())
     Report(row, status);
 
   const std::span<Placement> placements = arena.Array<Placement>(outputs_.size());
@@ -26,7 +28,7 @@ PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
         .definition = config_.ids[output.definition],
         .key = SecureDigest(output.key),
         .in_index = config_.plan->definitions()[output.definition].kind == rules::Definition::Kind::kIndex,
-        .table = output.table,
+        .table = row.shape ? arena.Copy(output.table) : output.table,  // Such an evaluator may not last.
         .id = output.id,
         .content = same_data ? placements[i - 1].content : FastDigest(output.data),
         .key_text = output.key,
@@ -34,8 +36,19 @@ PlacedRow RowPlacer::Place(const Row& row, Keep keep, Arena& arena) {
     };
   }
   std::ranges::sort(placements, {}, &Placement::Where);
-  return {StoredRowKey(row.key, arena),
-          KeepValues(table_->columns, row.values, table_->keyed ? keep : Keep::kNothing, arena), placements};
+  if (!table_->keyed || table_->whole_rows) keep = Keep::kNothing;
+  return {StoredRowKey(row.key, arena), KeepValues(table_->columns, row.values, keep, arena), placements};
+}
+
+rules::RowEvaluator& RowPlacer::EvaluatorOf(std::string_view shape) {
+  constexpr size_t kMostShapes = 256;
+  if (const auto found = by_shape_.find(shape); found != by_shape_.end()) return found->second;
+  if (by_shape_.size() == kMostShapes) by_shape_.clear();
+  std::vector<std::string> columns;
+  for (std::string_view rest = shape; !rest.empty(); rest.remove_prefix(columns.back().size() + 1))
+    columns.emplace_back(rest.substr(0, rest.find('\0')));
+  return by_shape_.try_emplace(std::string(shape), *config_.plan, definitions_, table_->name, columns)
+      .first->second;
 }
 
 void RowPlacer::Report(const Row& row, const Status& failure) {

@@ -2,6 +2,7 @@
 // own.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "replicate/deployment.h"
@@ -27,11 +28,14 @@ class RowPlacer {
   PlacedRow Place(const Row& row, Keep keep, Arena& arena);
 
  private:
+  rules::RowEvaluator& EvaluatorOf(std::string_view shape);
   void Report(const Row& row, const Status& failure);
 
   const Deployment::Config& config_;
+  const std::vector<rules::DefinitionIndex> definitions_;
   const SourceTablePtr table_;
   rules::RowEvaluator evaluator_;
+  std::map<std::string, rules::RowEvaluator, std::less<>> by_shape_;
   std::vector<rules::RowOutput> outputs_;
   uint64_t failures_ = 0;
 };

@@ -175,7 +175,7 @@ TEST(CompileTest, OptionsFollowTheEditionUnlessSet) {
   EXPECT_EQ(options("edition: 2"), ValueOptions());
   EXPECT_EQ(options("edition: 3, custom_postgres_types: false"), ValueOptions{.custom_types = false});
   EXPECT_EQ(options("timestamps_iso8601: true, timestamp_max_precision: milliseconds"),
-            (ValueOptions{.max_fraction_digits = 3, .custom_types = false}));
+            (ValueOptions{.max_fraction_digits = 3, .custom_types = false, .fraction_digits_chosen = true}));
 }
 
 TEST(CompileTest, ListsTheTablesAndColumnsThatItReads) {

@@ -173,6 +173,7 @@ class DocumentReader {
         Is(precision, Kind::kString, wanted)) {
       const auto* found = std::ranges::find(kPrecisions, precision->text);
       options.values.max_fraction_digits = static_cast<uint8_t>(3 * (found - kPrecisions.begin()));
+      options.values.fraction_digits_chosen = true;
       if (found == kPrecisions.end()) FailValue(*precision, wanted);
       if (!options.values.iso_timestamps)
         Fail(precision->key_position,

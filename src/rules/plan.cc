@@ -78,6 +78,13 @@ ColumnsRead Plan::ColumnsOf(const TableName& table, std::span<const DefinitionIn
   return read;
 }
 
+bool Plan::ReadsOnlySchema(std::string_view schema) const {
+  return std::ranges::all_of(program_->outputs, [&](const std::vector<Output>& outputs) {
+    return std::ranges::all_of(outputs,
+                               [&](const Output& output) { return output.scan.table->schema == schema; });
+  });
+}
+
 std::string Plan::TableOfIndex(DefinitionIndex index) const {
   const TablePattern& table = *program_->outputs[index].front().scan.table;
   return table.schema + '.' + table.name;

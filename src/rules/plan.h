@@ -96,6 +96,8 @@ class Plan {
   }
   // The tables that queries name without a wildcard, to warn about those that the source lacks.
   std::vector<TableName> NamedTables() const;
+  // Whether every query reads from this very schema.
+  bool ReadsOnlySchema(std::string_view schema) const;
   // What a parameter index is made from, as `schema.table`. For people only.
   std::string TableOfIndex(DefinitionIndex index) const;
 

@@ -12,14 +12,6 @@ namespace {
 
 constexpr std::string_view kReplacement = "\uFFFD";
 
-// Moves `at` past one character or one malformed sequence, and says which it was.
-bool SkipCharacter(std::string_view bytes, size_t& at) {
-  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
-  UChar32 code = 0;
-  U8_NEXT(data, at, bytes.size(), code);  // NOLINT: the findings are in ICU's macro.
-  return code >= 0;
-}
-
 // The code units of the character that starts with this byte.
 int UnitsAt(char byte) {
   if ((byte & 0xc0) == 0x80) return 0;
@@ -56,25 +48,6 @@ void AppendCodePoint(std::string& out, uint32_t code) {
   size_t size = 0;
   U8_APPEND_UNSAFE(bytes, size, code);  // NOLINT: the findings are in ICU's macro.
   out.append(bytes.data(), size);
-}
-
-bool IsUtf8(std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size();) {
-    if (!SkipCharacter(bytes, at)) return false;
-  }
-  return true;
-}
-
-std::string_view RepairUtf8(std::string_view bytes, Arena& arena) {
-  if (IsUtf8(bytes)) return bytes;
-  char* const start = arena.Allocate(bytes.size() * kReplacement.size());
-  char* out = start;
-  for (size_t at = 0; at < bytes.size();) {
-    const size_t from = at;
-    const bool valid = SkipCharacter(bytes, at);
-    out = std::ranges::copy(valid ? bytes.substr(from, at - from) : kReplacement, out).out;
-  }
-  return {start, out};
 }
 
 int64_t CountUtf16(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/arena.h"
+#include "base/utf8.h"
 
 namespace sakia::rules {
 
@@ -18,10 +19,6 @@ bool IsLowSurrogate(uint32_t code);
 uint32_t JoinSurrogates(uint32_t high, uint32_t low);
 // U+FFFD for a surrogate or a number past Unicode.
 void AppendCodePoint(std::string& out, uint32_t code);
-
-bool IsUtf8(std::string_view bytes);
-// `bytes`, with U+FFFD for each malformed sequence.
-std::string_view RepairUtf8(std::string_view bytes, Arena& arena);
 
 int64_t CountUtf16(std::string_view text);
 // Code units [begin, end). Half of a surrogate pair becomes U+FFFD.

@@ -251,8 +251,8 @@ class Simulation {
     const Pace pace = [] { return Status(); };
     if (const uint64_t kind = Below(5); kind < 2) {
       ParameterStats stats;
-      Tolerate(CompactParameters(*process.store, target->stream, target->checkpoint, {SomeSize(), SomeSize()},
-                                 clock_, pace, stats));
+      Tolerate(CompactParameters(*IndexesOf(*process.store, target->stream), target->checkpoint,
+                                 {SomeSize(), SomeSize()}, clock_, pace, stats));
       outcome_.entries_compacted += stats.deleted;
     } else if (kind < 4) {
       const BucketOptions options{

@@ -52,6 +52,13 @@ struct Preparation {
     std::string statement;
   };
 
+  // kMisconfigured, with each missing step and its reason.
+  static Status Require(std::span<const Step> missing) {
+    std::string text;
+    for (const auto& [why, statement] : missing) text += fmt::format(" {} Run: {}", why, statement);
+    return text.empty() ? Status() : Error(Code::kMisconfigured, "the source is not ready.{}", text);
+  }
+
   std::vector<Step> missing;
   std::vector<TableSchema> tables;  // Those that are, or will then be, replicated.
 };

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -35,6 +36,8 @@ class Selection {
   virtual ~Selection() = default;
   virtual bool WantsTable(const TableName& table) const = 0;
   virtual bool WantsColumn(const TableName& table, std::string_view column) const = 0;
+  // If so, a source need not look at any other.
+  virtual bool WantsOnlySchema(std::string_view /*schema*/) const { return true; }
   virtual ValueOptions value_options() const = 0;
 };
 
@@ -53,8 +56,11 @@ struct SourceTable {
 
   SourceTableId id{};
   TableName name;
-  // The wanted columns. Every Row of this table has one value for each, in this order.
+  // The wanted columns. Every Row of this table has one value for each, in this order, unless it has a
+  // `shape`.
   std::vector<std::string> columns;
+  // If so, no Row has `unchanged` values or `needs_fetch`.
+  bool whole_rows = false;
   // False if nothing tells equal rows apart. A Row's key is then a digest of all its content, and the table
   // is a multiset: an insert adds one copy and a delete takes one away.
   bool keyed = true;
@@ -84,6 +90,8 @@ struct Row {
   // The log lacks a value that may have changed, so only SourceSession::Fetch has this row. Keyed tables
   // only.
   bool needs_fetch = false;
+  // Where each row has columns of its own: their names, each with a NUL after it.
+  std::optional<std::string_view> shape;
 };
 
 struct LogEvent {
@@ -91,7 +99,9 @@ struct LogEvent {
     // Between transactions: the log has been read up to `position`.
     kIdle,
     // `transaction` begins. `position` identifies it: at or above every earlier event's, and below its
-    // kCommit's. It is at or above a Head() exactly when the transaction committed after that call.
+    // kCommit's. It is at or above a Head() exactly when the transaction committed after that call. A source
+    // whose tables all have
+    // keys may give several transactions as one, which counts as committed when its last was.
     kBegin,
     // The transaction is complete. Reading from `position` gives exactly the later ones.
     kCommit,
@@ -114,6 +124,7 @@ struct LogEvent {
   Kind kind = Kind::kIdle;
   // The table may have been created or altered since its last change, so the catalog may have news.
   bool after_ddl = false;
+  // Of a change, it is empty unless the row was read later than the transaction, and as late as this.
   Position position;
   uint64_t transaction = 0;
   PreciseTime committed_at;  // Of a kCommit, by the source's clock.
@@ -121,9 +132,12 @@ struct LogEvent {
   SourceTablePtr table;      // The description that the change was decoded with.
   std::string_view old_key;
   Row row;
+  // Of any kind of change: tables that it has altered in ways that the log does not spell out.
+  std::span<const SourceTableId> invalidated;
 };
 
 struct LogBatch {
+  size_t bytes() const { return arena.used() + (events.size() * sizeof(LogEvent)); }
   std::vector<LogEvent> events;
   Arena arena;  // Holds the events' bytes.
 };
@@ -144,7 +158,13 @@ class LogReader {
 
   // Lets the source drop its log up to `durable`, and shows that we are alive. Cheap, because it only sends
   // when due. Call it at least once a second, also while too busy to Read.
-  virtual Status Confirm(const Position& durable) = 0;
+  virtual Status Confirm(const Position& /*durable*/) { return {}; }
+
+  // If so, applying a transaction again from its start is harmless, and it may come with other changes, in
+  // another order, or as part of a larger one.
+  virtual bool may_repeat() const { return false; }
+  // If not, Source::Mark does nothing, and the log reaches every Head() by itself.
+  virtual bool has_marks() const { return true; }
 };
 
 // Receives a table's rows. An error that it returns ends the copy with that error.
@@ -177,17 +197,20 @@ class TableCopy {
 
   // Keyless tables only: whether the snapshot holds the changes of the transaction with this kBegin.
   // Safe during and after Run.
-  virtual bool Includes(uint64_t transaction, const Position& begin) const = 0;
+  virtual bool Includes(uint64_t /*transaction*/, const Position& /*begin*/) const { return false; }
 };
 
 struct Catalog {
   struct Problem {
     enum class Kind : uint8_t {
+      kCostly,      // It is replicated rightly, but at a cost that its owner should know of.
       kLeftOut,     // It cannot be replicated, as with a view.
       kMistake,     // It is left out or hampered by what is surely an oversight.
       kUncopyable,  // It is among the tables, but is not `copyable`.
       kUnsafe,      // It cannot be read, or not rightly, and replication waits until it can.
     };
+
+    bool is_error() const { return kind != Kind::kCostly && kind != Kind::kLeftOut; }
 
     TableName table;
     Kind kind{};
@@ -235,12 +258,14 @@ class SourceSession {
                                                       std::stop_token stop) = 0;
 
   // The log can show a commit before the database's other sessions do. Returns once they see all of these.
-  virtual Status AwaitVisible(std::span<const uint64_t> transactions) = 0;
+  virtual Status AwaitVisible(std::span<const uint64_t> /*transactions*/) { return {}; }
 
   // Delivers those rows of a keyed table that exist now: one OnSnapshot, then the rows. kStale as for
   // TableCopy::Run.
-  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> keys,
-                       CopySink& sink) = 0;
+  virtual Status Fetch(const SourceTablePtr& table, std::span<const std::string_view> /*keys*/,
+                       CopySink& /*sink*/) {
+    return Error(Code::kInvalid, "the log has whole rows of {}, so none is fetched", table->name.name);
+  }
 };
 
 // Safe to share between threads. Connects when first used, and again after an outage.
@@ -251,8 +276,9 @@ class Source {
   // Where a sync config's unqualified table names are.
   virtual std::string default_schema() const = 0;
 
-  // A name for a new log that neither the official service nor another instance will use.
-  virtual std::string NewLogName(uint64_t stream_number) const = 0;
+  // A name for a new log that neither the official service nor another instance will use. Empty
+  // where the database has one log for all its readers.
+  virtual std::string NewLogName(uint64_t /*stream_number*/) const { return {}; }
 
   // Checks the database's settings. `selection` must outlive the session. `stop` cancels every call on the
   // session and on what it opens.
@@ -269,7 +295,7 @@ class Source {
   virtual Status Mark() = 0;
 
   // Stops keeping the log called `name`, if there is one.
-  virtual Status DropLog(std::string_view name) = 0;
+  virtual Status DropLog(std::string_view /*name*/) { return {}; }
 };
 
 }  // namespace sakia

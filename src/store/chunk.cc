@@ -13,6 +13,9 @@ constexpr int kCompressionLevel = 1;
 // A row or two hardly compresses, and small commits are the ones that someone is waiting for.
 constexpr size_t kSmallestCompressed = 1024;
 
+// No zstd frame begins with it.
+constexpr std::string_view kReferenceMark = "S3";
+
 bool IsSmall(size_t ops, size_t row_bytes) {
   return ops < ChunkWriter::kMaxOps / 2 && row_bytes < ChunkWriter::kFullBytes / 2;
 }
@@ -93,6 +96,20 @@ void ChunkWriter::Close() {
   rows_.clear();
 }
 
+std::string RowsReference::Encode() const {
+  std::string bytes(kReferenceMark);
+  AppendDigest(bytes, object);
+  AppendDigest(bytes, content);
+  AppendFixed(bytes, size);
+  return bytes;
+}
+
+std::optional<RowsReference> ChunkReader::reference() const {
+  if (stored_rows_.size() == row_bytes_ || !stored_rows_.starts_with(kReferenceMark)) return std::nullopt;
+  ByteReader in(stored_rows_.substr(kReferenceMark.size()));
+  return RowsReference{ReadDigest(in), ReadDigest(in), in.Fixed<uint32_t>()};
+}
+
 Status ChunkReader::Open(const Chunk& chunk) {
   ByteReader in(chunk.bytes);
   before_ = {OpId{in.Varint()}, in.Fixed<uint32_t>(), in.Varint()};
@@ -110,11 +127,17 @@ Status ChunkReader::Open(const Chunk& chunk) {
     if (const uint64_t distance = in.Varint(); distance != 0) op.supersedes = OpId{id - distance};
   }
   stored_rows_ = in.rest();
+  directory_ = std::string_view(chunk.bytes).substr(0, chunk.bytes.size() - stored_rows_.size());
   const bool intact = in.ok() && before_.last_op == chunk.after && OpId{id} == chunk.last_op;
   return intact ? Status() : Damaged();
 }
 
 Status ChunkReader::LoadRows() {
+  if (reference()) {
+    return Error(Code::kMisconfigured,
+                 "some rows are kept in object storage, and this config has no `storage.object_storage`. Put "
+                 "it back.");
+  }
   const bool compressed = stored_rows_.size() != row_bytes_;
   if (compressed && !Decompress(stored_rows_, row_bytes_, rows_)) return Damaged();
   ByteReader in(compressed ? std::string_view(rows_.data(), row_bytes_) : stored_rows_);

@@ -87,6 +87,17 @@ class ChunkWriter {
   std::vector<Chunk> closed_;
 };
 
+// What a chunk holds in place of rows that are kept as an object.
+struct RowsReference {
+  static constexpr size_t kBytes = 38;
+
+  std::string Encode() const;
+
+  Digest object;
+  Digest content;  // A FastDigest.
+  uint32_t size = 0;
+};
+
 // Decodes one chunk at a time, reusing its buffers.
 class ChunkReader {
  public:
@@ -103,10 +114,17 @@ class ChunkReader {
   // Whether merging it with a neighbour is worth a rewrite.
   bool is_small() const;
 
+  // A chunk is these two, one after the other.
+  std::string_view directory() const { return directory_; }
+  std::string_view stored_rows() const { return stored_rows_; }
+  // Nothing if it holds its own rows.
+  std::optional<RowsReference> reference() const;
+
  private:
   BucketTotals before_;
   std::vector<Op> ops_;
   size_t row_bytes_ = 0;
+  std::string_view directory_;
   std::string_view stored_rows_;
   std::string rows_;
 };

@@ -28,7 +28,8 @@ const Digest kRow1{1, 1};
 const Digest kRow2{2, 2};
 
 // Of one op.
-Chunk MakeChunk(uint64_t after, uint64_t last_op, OpKind kind = OpKind::kPut, std::string_view data = "{}") {
+Chunk MakeChunk(uint64_t after, uint64_t last_op, OpKind kind = OpKind::kPut,
+                std::string_view data = R"({"text":"long enough to be worth an object of its own"})") {
   ChunkWriter writer;
   writer.Start({OpId{after}});
   writer.Add({.id = OpId{last_op}, .kind = kind, .data = data});
@@ -64,7 +65,8 @@ class StoreContract : public StoreTest {
   const Fence fence_ = Must(store_.AcquireLease(stream_, 10s));
 };
 
-SAKIA_TEST_ON_EVERY_STORE(StoreContract);
+INSTANTIATE_TEST_SUITE_P(Stores, StoreContract, ::testing::ValuesIn(StoreKindsWithS3()),
+                         [](const auto& test) { return test.param; });
 
 TEST_P(StoreContract, RecordsReadBackAsWritten) {
   const StreamRecord stream{stream_,           "slot",        "identity",

@@ -119,9 +119,15 @@ class Snapshot {
   // Requires: the ranges' buckets ascend. For each, in order, the chunks that overlap it, less any hollow one
   // that is not the first: the chunks around those tell all that a reader needs, so dead history costs
   // nothing to pass. Stops once it has `max_bytes`, so the last list may be cut short, and later ranges left
-  // out.
+  // out. kStale if their rows were kept elsewhere, and compaction has since replaced them: open another
+  // snapshot.
   virtual Result<std::vector<std::vector<Chunk>>> Chunks(std::span<const ChunkRange> ranges,
                                                          size_t max_bytes) = 0;
+  // The same, for a reader that will not load their rows. Never kStale.
+  virtual Result<std::vector<std::vector<Chunk>>> Directories(std::span<const ChunkRange> ranges,
+                                                              size_t max_bytes) {
+    return Chunks(ranges, max_bytes);
+  }
 
   // Up to `limit` of the stream's buckets whose last op is above `after`, in order of that op.
   virtual Result<std::vector<BucketChange>> ChangedBuckets(StreamId stream, OpId after, size_t limit) = 0;
@@ -260,6 +266,10 @@ class Store {
   virtual Status DeleteParameters(StreamId stream, std::span<const ParameterId> entries) = 0;
   // Returns how many it deleted.
   virtual Result<uint64_t> DeleteParameters(StreamId stream, std::span<const ParameterHistory> histories) = 0;
+
+  // For a store that keeps objects outside its transactions: deletes those of the stream that nothing names,
+  // or ever will, and adds them to `deleted`.
+  virtual Status CollectGarbage(StreamId /*stream*/, uint64_t& /*deleted*/) { return {}; }
 
   // These four take what replication will never write again, and do nothing to what is gone already.
 

@@ -86,7 +86,7 @@ Result<std::vector<BucketSummary>> ViewReader::ReadSummaries(std::span<const Buc
     if (totals.last_op > checkpoint) {
       // The chunk with the first later op knows all that came before it.
       const ChunkRange next{buckets[i], checkpoint, After(checkpoint)};
-      SAKIA_ASSIGN(const auto chunks, snapshot_->Chunks({&next, 1}, 1));
+      SAKIA_ASSIGN(const auto chunks, snapshot_->Directories({&next, 1}, 1));
       if (chunks[0].empty()) return Error(Code::kCorrupt, "a bucket lacks the ops that its head counts");
       SAKIA_TRY(reader.Open(chunks[0][0]));
       totals = reader.TotalsThrough(checkpoint);
@@ -108,7 +108,13 @@ Result<std::vector<std::vector<LookupRow>>> ViewReader::Lookups(std::span<const 
 Result<std::vector<std::vector<Chunk>>> ViewReader::Chunks(std::span<const ChunkRange> ranges,
                                                            size_t max_bytes) {
   SAKIA_TRY(Open());
-  SAKIA_ASSIGN(auto chunks, snapshot_->Chunks(ranges, max_bytes));
+  auto read = snapshot_->Chunks(ranges, max_bytes);
+  while (read.status().code() == Code::kStale) {
+    snapshot_.reset();
+    SAKIA_TRY(Open());
+    read = snapshot_->Chunks(ranges, max_bytes);
+  }
+  SAKIA_ASSIGN(auto chunks, std::move(read));
   std::vector<BucketId> buckets;
   for (const ChunkRange& range : ranges.first(chunks.size())) buckets.push_back(range.bucket);
   SAKIA_ASSIGN(const std::vector<BucketUpkeep> upkeep, snapshot_->Upkeep(buckets));

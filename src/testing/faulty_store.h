@@ -5,7 +5,7 @@
 #include <functional>
 #include <random>
 
-#include "store/store.h"
+#include "store/layer.h"
 
 namespace sakia {
 
@@ -15,9 +15,9 @@ enum class Fault : uint8_t {
   kTorn,       // A random part of it lands, where the contract does not promise atomicity.
 };
 
-class FaultyStore final : public Store {
+class FaultyStore final : public StoreLayer {
  public:
-  explicit FaultyStore(Store& store, uint64_t seed = 0) : store_(store), random_(seed) {}
+  explicit FaultyStore(Store& store, uint64_t seed = 0) : StoreLayer(store), store_(store), random_(seed) {}
 
   // Write number `write`, counting from now and from zero, meets `fault`. All later ones are lost, as in a
   // crash.
@@ -33,14 +33,9 @@ class FaultyStore final : public Store {
   uint64_t records_read() const { return records_read_; }
 
   Result<std::unique_ptr<Snapshot>> Read() override;
-  void Listen(StoreListener* listener) override { store_.Listen(listener); }
-  Result<Time> Now() override { return store_.Now(); }
-  Result<StoreSizes> Sizes() override { return store_.Sizes(); }
+  Result<std::unique_ptr<Snapshot>> ReadInBulk() override { return Read(); }
   Result<StreamId> CreateStream() override;
   Result<Fence> AcquireLease(StreamId stream, Duration duration, Claim claim) override;
-  Status RenewLease(const Fence& fence, Duration duration) override {
-    return store_.RenewLease(fence, duration);
-  }
   Result<OpId> ReserveOpIds(const Fence& fence, uint64_t count) override;
   Status Write(const Fence& fence, const Commit& commit) override;
   Status RaiseUpkeep(StreamId stream, const StreamUpkeep& upkeep) override;

@@ -1,11 +1,14 @@
 #include "testing/stores.h"
 
+#include <sstream>
+
 #include "base/random.h"
 #include "postgres/connection.h"
 #include "postgres/test_server.h"
 #include "store/mongodb/mongodb_store.h"
 #include "store/postgres/postgres_store.h"
 #include "store/rocksdb/embedded_store.h"
+#include "store/s3/offloading_store.h"
 #include "testing/memory_store.h"
 
 namespace sakia {
@@ -23,12 +26,21 @@ Status RunAsSuperuser(const std::string& sql) {
   return connection->Execute(sql);
 }
 
-MongoOptions MongoDatabase(const std::string& name) {
+}  // namespace
+
+MongoOptions TestMongoDatabase(const std::string& name) {
   return {
       .uri = Variable("SAKIA_TEST_MONGODB"), .database = name, .bulk_read_preference = "secondaryPreferred"};
 }
 
-}  // namespace
+S3Options TestObjectStorage() {
+  S3Options options{.bucket = "sakia",
+                    .prefix = fmt::format("tests & more/{:x}", RandomNumber()),
+                    .inline_threshold_bytes = 0};
+  std::istringstream(Variable("SAKIA_TEST_S3")) >> options.endpoint >> options.access_key_id >>
+      options.secret_access_key;
+  return options;
+}
 
 uint64_t SeedCount(std::string_view kind, uint64_t in_memory) {
   const std::string effort = Variable("SAKIA_TEST_EFFORT");
@@ -47,6 +59,13 @@ std::vector<std::string> AllStoreKinds() {
   return kinds;
 }
 
+std::vector<std::string> StoreKindsWithS3() {
+  std::vector<std::string> kinds = AllStoreKinds();
+  if (Variable("SAKIA_TEST_S3").empty()) return kinds;
+  for (const std::string& kind : SharedStoreKinds()) kinds.push_back(kind + "_s3");
+  return kinds;
+}
+
 ScratchFolder::ScratchFolder()
     : path_(std::filesystem::temp_directory_path() / fmt::format("sakia-test-{:x}", RandomNumber())) {}
 
@@ -55,8 +74,8 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-TestStore::TestStore(std::string kind)
-    : kind_(std::move(kind)), database_(fmt::format("store_{:x}", RandomNumber())) {
+TestStore::TestStore(const std::string& kind)
+    : kind_(kind.substr(0, kind.find('_'))), database_(fmt::format("store_{:x}", RandomNumber())) {
   if (kind_ == "memory") {
     store = MakeMemoryStore(clock);
   } else if (kind_ == "embedded") {
@@ -65,6 +84,7 @@ TestStore::TestStore(std::string kind)
     if (kind_ == "postgresql") Must(RunAsSuperuser("CREATE DATABASE " + database_));
     store = OpenAgain();
   }
+  if (kind != kind_) store = Must(OffloadToS3(std::move(store), TestObjectStorage()));
 }
 
 TestStore::~TestStore() {
@@ -72,12 +92,12 @@ TestStore::~TestStore() {
   if (kind_ == "postgresql") {
     EXPECT_OK(RunAsSuperuser(fmt::format("DROP DATABASE {} WITH (FORCE)", database_)));
   } else if (kind_ == "mongodb") {
-    EXPECT_OK(DeleteMongoStore(MongoDatabase(database_)));
+    EXPECT_OK(DeleteMongoStore(TestMongoDatabase(database_)));
   }
 }
 
 std::unique_ptr<Store> TestStore::OpenAgain() const {
-  if (kind_ == "mongodb") return Must(OpenMongoStore(MongoDatabase(database_), {.clock = &clock}));
+  if (kind_ == "mongodb") return Must(OpenMongoStore(TestMongoDatabase(database_), {.clock = &clock}));
   PostgresOptions address = postgres::OptionsFromEnvironment();
   address.database = database_;
   return Must(OpenPostgresStore(address, {.clock = &clock}));

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/testing.h"
+#include "mongodb/options.h"
+#include "store/s3/options.h"
 #include "store/store.h"
 
 namespace sakia {
@@ -25,10 +27,16 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
+// On the servers that scripts/test has started. Their `uri` and `endpoint` are empty where there is none.
+MongoOptions TestMongoDatabase(const std::string& name);
+// With a new prefix. It takes even small chunks.
+S3Options TestObjectStorage();
+
 // An empty store of the named kind, on a clock that only the test moves. It is deleted with this object.
+// A kind that ends in "_s3" has that layer on top.
 class TestStore {
  public:
-  explicit TestStore(std::string kind);
+  explicit TestStore(const std::string& kind);
   ~TestStore();
 
   // The same store, as another process would open it. Requires: it is a shared one.
@@ -46,6 +54,8 @@ class TestStore {
 // Those that processes can share. MongoDB is left out unless SAKIA_TEST_MONGODB names a replica set.
 std::vector<std::string> SharedStoreKinds();
 std::vector<std::string> AllStoreKinds();
+// Those, and each shared one under S3 if SAKIA_TEST_S3 names a server.
+std::vector<std::string> StoreKindsWithS3();
 
 // How many seeds a property test runs on a kind of store, times SAKIA_TEST_EFFORT if that is set. The
 // algorithms are the same on all, so the slower stores get fewer.

@@ -12,15 +12,16 @@ import { eventually } from './wait.js';
  */
 
 export class Device {
-  #rig;
+  #saveName;
 
   /**
    * When the test ends, it must have met no checksum mismatch.
-   * @param {Rig} rig
+   * @param {Rig<any>} rig
    * @param {string} folder
+   * @param {(name: string) => Promise<unknown>} saveName Of the list "home", in the source.
    */
-  constructor(rig, folder) {
-    this.#rig = rig;
+  constructor(rig, folder, saveName = (name) => rig.source.sql(renameHome(name))) {
+    this.#saveName = saveName;
     /** @type {string[]} */
     const log = [];
     this.db = new PowerSyncDatabase({
@@ -48,7 +49,7 @@ export class Device {
       // This backend stores names in capitals, so that its version of a row differs from the local one.
       uploadData: async () => {
         const transaction = await this.db.getNextCrudTransaction();
-        for (const { opData } of transaction?.crud ?? []) await this.#rig.source.sql(renameHome(opData?.name.toUpperCase()));
+        for (const { opData } of transaction?.crud ?? []) await this.#saveName(opData?.name.toUpperCase());
         await transaction?.complete();
       },
     }, { connectionMethod: SyncStreamConnectionMethod.HTTP, retryDelayMs: 100, crudUploadThrottleMs: 50, ...options });

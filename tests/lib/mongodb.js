@@ -1,15 +1,39 @@
-// MongoDB replica sets.
-import { execFile } from 'node:child_process';
-import fs from 'node:fs';
+// MongoDB replica sets, and their databases as sources.
+import { randomBytes } from 'node:crypto';
 import os from 'node:os';
-import path from 'node:path';
-import { promisify } from 'node:util';
-import { MongoClient } from 'mongodb';
+import { compileFunction } from 'node:vm';
+import { BSON, MongoClient } from 'mongodb';
+import { Throwaway } from './shell.js';
 
-/** @param {string[]} args */
-async function script(...args) {
-  const { stdout } = await promisify(execFile)(path.join(import.meta.dirname, '../../scripts/mongodb'), args);
-  return stdout.trim();
+export class MongoDatabase {
+  /**
+   * @param {ReplicaSet} set
+   * @param {string} name
+   */
+  constructor(set, name) {
+    this.name = name;
+    this.uri = new URL(set.uri + name);
+    this.client = new MongoClient(set.uri);
+    this.db = this.client.db(name);
+  }
+
+  /**
+   * Runs the body of an async function that sees `db`, `transact` and BSON's types.
+   * @param {string} script
+   */
+  run(script) {
+    const scope = { ...BSON, db: this.db, transact: this.transact.bind(this) };
+    return compileFunction(`return (async () => {${script}\n})()`, Object.keys(scope))(...Object.values(scope));
+  }
+
+  /** @param {(options: {session: import('mongodb').ClientSession}) => Promise<unknown>} work */
+  transact(work) {
+    return this.client.withSession((session) => session.withTransaction(() => work({ session })));
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.db.dropDatabase().finally(() => this.client.close());
+  }
 }
 
 export class ReplicaSet {
@@ -25,6 +49,10 @@ export class ReplicaSet {
     return new ReplicaSet(uri);
   }
 
+  async createDatabase() {
+    return new MongoDatabase(this, `test_${randomBytes(5).toString('hex')}`);
+  }
+
   /**
    * @template T
    * @param {string} database
@@ -38,7 +66,13 @@ export class ReplicaSet {
 
 /** A replica set for one user alone. */
 export class ThrowawayReplicaSet extends ReplicaSet {
-  #folder = '';
+  #server;
+
+  /** @param {Throwaway} server */
+  constructor(server) {
+    super(server.address);
+    this.#server = server;
+  }
 
   /**
    * @param {number} members Zero for a standalone server.
@@ -54,20 +88,14 @@ export class ThrowawayReplicaSet extends ReplicaSet {
    * @param {string[]} flags
    */
   static async createIn(parent, members, ...flags) {
-    const folder = fs.mkdtempSync(path.join(parent, 'sakia-mongodb.'));
-    const set = new ThrowawayReplicaSet(await script('up', folder, String(members), ...flags).catch(async (error) => {
-      await script('down', folder);
-      throw error;
-    }));
-    set.#folder = folder;
-    return set;
+    return new ThrowawayReplicaSet(await Throwaway.start('mongodb', parent, [String(members), ...flags]));
   }
 
   async restart() {
-    await script('restart', this.#folder);
+    await this.#server.run('restart');
   }
 
   async [Symbol.asyncDispose]() {
-    await script('down', this.#folder);
+    await this.#server.run('down');
   }
 }

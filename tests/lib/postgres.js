@@ -1,59 +1,15 @@
 // Postgres clusters and databases, reached through psql.
-import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import readline from 'node:readline';
-import { promisify } from 'node:util';
+import { SqlShell, Throwaway } from './shell.js';
 import { eventually } from './wait.js';
 
-/** @param {string[]} args */
-async function clusterScript(...args) {
-  const { stdout } = await promisify(execFile)(path.join(import.meta.dirname, '../../scripts/postgres'), args);
-  return stdout.trim();
-}
-
-/** One connection. Statements commit one by one unless they say otherwise, and the first error ends it. */
-export class Session {
-  static #END = 'end-of-output';
-  #psql;
-  #lines;
-  #closed;
-  #errors = '';
-
+export class Session extends SqlShell {
   /** @param {URL} uri */
   constructor(uri) {
-    const address = new URL(uri);
-    address.password = '';
-    this.#psql = spawn('psql', ['-XqAt', '-v', 'ON_ERROR_STOP=1', address.href], {
-      env: { ...process.env, PGPASSWORD: decodeURIComponent(uri.password), PGCLIENTENCODING: 'UTF8' },
-    });
-    this.#closed = once(this.#psql, 'close');
-    this.#psql.stdin.on('error', () => {}); // `sql` reports why psql has gone.
-    this.#psql.stderr.on('data', (text) => (this.#errors += text));
-    this.#lines = readline.createInterface({ input: this.#psql.stdout })[Symbol.asyncIterator]();
-  }
-
-  /**
-   * Runs a script and returns the lines that it prints. One call at a time.
-   * @param {string} script
-   */
-  async sql(script) {
-    this.#psql.stdin.write(`${script}\n;\n\\echo ${Session.#END}\n`);
-    /** @type {string[]} */
-    const output = [];
-    for (let line; !(line = await this.#lines.next()).done; output.push(line.value)) {
-      if (line.value === Session.#END) return output;
-    }
-    await this.#closed;
-    throw new Error(`psql failed: ${this.#errors}`);
-  }
-
-  async [Symbol.asyncDispose]() {
-    this.#psql.stdin.end();
-    await this.#closed;
+    super(['psql', '-XqAt', '-v', 'ON_ERROR_STOP=1', Object.assign(new URL(uri), { password: '' }).href],
+      { PGPASSWORD: decodeURIComponent(uri.password), PGCLIENTENCODING: 'UTF8' }, (text) => `;\n\\echo ${text}`);
   }
 }
 
@@ -117,7 +73,13 @@ export class Cluster {
 
 /** A cluster for one user alone, who may stop it or change its settings. */
 export class ThrowawayCluster extends Cluster {
-  #folder = '';
+  #server;
+
+  /** @param {Throwaway} server */
+  constructor(server) {
+    super(server.address);
+    this.#server = server;
+  }
 
   /** @param {string[]} settings As `name=value`. */
   static create(...settings) {
@@ -129,23 +91,16 @@ export class ThrowawayCluster extends Cluster {
    * @param {string[]} settings
    */
   static async createIn(parent, ...settings) {
-    const folder = fs.mkdtempSync(path.join(parent, 'sakia-postgres.'));
-    const uri = await clusterScript('up', folder, ...settings).catch(async (error) => {
-      await clusterScript('down', folder);
-      throw error;
-    });
-    const cluster = new ThrowawayCluster(uri);
-    cluster.#folder = folder;
-    return cluster;
+    return new ThrowawayCluster(await Throwaway.start('postgres', parent, settings));
   }
 
   async stop() {
-    await clusterScript('stop', this.#folder);
+    await this.#server.run('stop');
   }
 
   /** Its data folder, to be changed while it is stopped. */
   get data() {
-    return path.join(this.#folder, 'data');
+    return path.join(this.#server.folder, 'data');
   }
 
   async restart() {
@@ -154,10 +109,10 @@ export class ThrowawayCluster extends Cluster {
   }
 
   async start() {
-    await clusterScript('start', this.#folder);
+    await this.#server.run('start');
   }
 
   async [Symbol.asyncDispose]() {
-    await clusterScript('down', this.#folder);
+    await this.#server.run('down');
   }
 }

@@ -19,6 +19,7 @@ import { ADMIN_TOKEN, KEY } from './token.js';
 
 export const PUBLISH_ALL = 'CREATE PUBLICATION powersync FOR ALL TABLES;';
 
+/** @template {{uri: URL} & AsyncDisposable} [Source=Database] */
 export class Rig {
   #test;
   #cleanUp;
@@ -26,10 +27,12 @@ export class Rig {
   /**
    * Makes an empty source database. When the test ends, a server that still runs must stop cleanly, no output
    * may hold a secret, and no client may have met a wrong line.
+   * @template {{uri: URL} & AsyncDisposable} [Source=Database]
    * @param {TestContext} test
-   * @param {Cluster & Partial<AsyncDisposable>} cluster A throwaway one is removed when the test ends.
+   * @param {{createDatabase: () => Promise<Source>} & Partial<AsyncDisposable>} cluster A throwaway one is removed when
+   *   the test ends.
    */
-  static async create(test, cluster = Cluster.shared()) {
+  static async create(test, cluster = Object(Cluster.shared())) {
     const cleanUp = new AsyncDisposableStack();
     test.after(() => cleanUp.disposeAsync());
     cleanUp.defer(async () => cluster[Symbol.asyncDispose]?.());
@@ -40,7 +43,7 @@ export class Rig {
    * @private
    * @param {TestContext} test
    * @param {AsyncDisposableStack} cleanUp
-   * @param {Database} source
+   * @param {Source} source
    */
   constructor(test, cleanUp, source) {
     this.#test = test;
@@ -88,7 +91,7 @@ export class Rig {
     this.defer(async () => {
       if (!Reflect.get(this.#test, 'passed')) return this.#test.diagnostic(`server log:\n${server.log.slice(-4000)}`);
       if (server.started) await server.stop();
-      for (const secret of [sourceUri.password, KEY.k, ADMIN_TOKEN]) {
+      for (const secret of [sourceUri.password, KEY.k, ADMIN_TOKEN].filter(Boolean)) {
         assert(!server.log.includes(secret), `a secret was printed:\n${server.log}`);
       }
     });
@@ -97,6 +100,7 @@ export class Rig {
 
   /**
    * Runs `schema`, publishes every table, and starts a server.
+   * @this {Rig}
    * @param {string} schema
    * @param {string} syncConfig
    * @param {Record<string, unknown>} overrides As for Server.configure.

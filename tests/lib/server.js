@@ -140,12 +140,11 @@ export class Server {
       port,
       telemetry: { disable_telemetry_sharing: true },
       replication: {
-        connections: [{
-          type: 'postgresql',
+        connections: [/** @type {Record<string, unknown>} */ ({
+          type: sourceUri.protocol.slice(0, -1),
           uri: sourceUri.href,
-          sslmode: 'disable',
-          slot_name_prefix: `test_${randomBytes(4).toString('hex')}_`,
-        }],
+          ...sourceUri.protocol === 'postgresql:' && { sslmode: 'disable', slot_name_prefix: `test_${randomBytes(4).toString('hex')}_` },
+        })],
       },
       storage: storage.config,
       sync_config: { path: 'sync-config.yaml' },

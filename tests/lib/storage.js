@@ -6,10 +6,11 @@ import os from 'node:os';
 import path from 'node:path';
 import { ReplicaSet } from './mongodb.js';
 import { Cluster } from './postgres.js';
+import { objectStorage } from './s3.js';
 
 /**
  * @typedef {object} StorageParts
- * @property {Record<string, string>} config The `storage` section.
+ * @property {Record<string, any>} config The `storage` section.
  * @property {() => Promise<number>} bytes
  * @typedef {StorageParts & AsyncDisposable} Storage
  */
@@ -56,8 +57,13 @@ export function mongoStorage(set = ReplicaSet.shared()) {
  * @returns {Promise<Storage>}
  */
 export async function createStorage(kind = STORAGE_KIND, cluster = undefined) {
+  if (kind.endsWith('+s3')) {
+    const storage = await createStorage(kind.slice(0, -3), cluster);
+    storage.config.object_storage = objectStorage();
+    return storage;
+  }
   if (kind === 'embedded') return embeddedStorage();
   if (kind === 'postgresql') return postgresStorage(cluster);
   if (kind === 'mongodb') return mongoStorage();
-  throw new Error(`unknown storage ${kind}: use embedded, postgresql or mongodb`);
+  throw new Error(`unknown storage ${kind}: use embedded, postgresql or mongodb, each with +s3 or without`);
 }

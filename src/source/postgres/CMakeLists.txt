@@ -1,10 +1,9 @@
 sakia_library(postgres_source
   SOURCES
-    pgoutput.cc row_decoder.cc types.cc utf8.cc value_decoder.cc
+    pgoutput.cc row_decoder.cc types.cc value_decoder.cc
     catalog.cc catalog_facts.cc fetch.cc log_reader.cc postgres_console.cc postgres_source.cc preparation.cc
     slots.cc snapshot.cc table_copy.cc
-  PUBLIC sakia_postgres sakia_source
-  PRIVATE ICU::uc)
+  PUBLIC sakia_postgres sakia_source)
 
 sakia_test(postgres_source
   SOURCES

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "base/hash.h"
+#include "base/utf8.h"
 #include "postgres/sql.h"
-#include "source/postgres/utf8.h"
 #include "source/postgres/wal.h"
 
 namespace sakia::postgres {

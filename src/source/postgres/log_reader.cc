@@ -1,13 +1,12 @@
 #include "source/postgres/log_reader.h"
 
 #include <algorithm>
-#include <atomic>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <tuple>
 
 #include "base/metrics.h"
+#include "source/log_support.h"
 #include "source/postgres/pgoutput.h"
 #include "source/postgres/slots.h"
 
@@ -27,8 +26,6 @@ constexpr std::chrono::microseconds kGatherTime{500};
 
 uint64_t PostgresTime() { return (PreciseNow() - kEpoch).count(); }
 
-size_t SizeOf(const LogBatch& batch) { return batch.arena.used() + (batch.events.size() * sizeof(LogEvent)); }
-
 class SlotReader final : public LogReader {
  public:
   SlotReader(std::unique_ptr<Connection> stream, Pool& pool, const Selection& selection,
@@ -46,11 +43,7 @@ class SlotReader final : public LogReader {
     if (durable_ > reported_) std::ignore = SendStatus(durable_, durable_, /*ask=*/false);
   }
 
-  void Describe(std::span<const SourceTablePtr> tables) override {
-    const std::lock_guard lock(mutex_);
-    next_tables_.assign(tables.begin(), tables.end());
-    redescribed_ = true;
-  }
+  void Describe(std::span<const SourceTablePtr> tables) override { descriptions_.Set(tables); }
 
   Status Read(LogBatch& batch, size_t max_bytes, Duration timeout) override {
     const Instant deadline = Now() + std::min<Duration>(timeout, std::chrono::hours(24));
@@ -63,7 +56,7 @@ class SlotReader final : public LogReader {
     while (true) {
       for (auto message = stream_->NextMessage(); !message.empty(); message = stream_->NextMessage()) {
         SAKIA_TRY(Handle({message.data(), message.size()}, batch));
-        if (has_news() && SizeOf(batch) >= max_bytes) return {};
+        if (has_news() && batch.bytes() >= max_bytes) return {};
       }
       if (!stream_->copying()) return Ended();
 
@@ -95,11 +88,7 @@ class SlotReader final : public LogReader {
     if (type == 'w') {
       in.Bytes(8 + 8 + 8);  // Two positions and the time.
       Count(Counter::kBytesReplicated, in.rest().size());
-      if (redescribed_) {
-        const std::lock_guard lock(mutex_);
-        decoder_.Describe(next_tables_);
-        redescribed_ = false;
-      }
+      if (const auto tables = descriptions_.Take()) decoder_.Describe(*tables);
       return decoder_.Decode(in.rest(), batch);
     }
 
@@ -167,9 +156,7 @@ class SlotReader final : public LogReader {
   Instant heard_at_ = Now();
   std::optional<Instant> asked_at_;
 
-  std::mutex mutex_;
-  std::vector<SourceTablePtr> next_tables_;
-  std::atomic<bool> redescribed_ = false;
+  PendingDescriptions descriptions_;
 };
 
 }  // namespace

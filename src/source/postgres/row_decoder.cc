@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/hash.h"
-#include "source/postgres/utf8.h"
+#include "base/utf8.h"
 
 namespace sakia::postgres {
 namespace {

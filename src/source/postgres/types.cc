@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/json_writer.h"
-#include "source/postgres/utf8.h"
+#include "base/utf8.h"
 
 namespace sakia::postgres {
 namespace {

@@ -1,7 +1,7 @@
 #include "source/postgres/value_decoder.h"
 
+#include "base/utf8.h"
 #include "source/postgres/testing.h"
-#include "source/postgres/utf8.h"
 
 namespace sakia::postgres {
 namespace {

@@ -42,8 +42,7 @@ Result<std::unique_ptr<SignalFeed>> WatchStamps(Database& database) {
                                     "fullDocument.stamp", 1)));
   SAKIA_ASSIGN(auto session, Session::Start(database));
   SAKIA_ASSIGN(Cursor cursor,
-               session->Open(Document("aggregate", 1, "pipeline", pipeline, "cursor", Document()),
-                             "$cmd.aggregate", false));
+               session->Open(Document("aggregate", 1, "pipeline", pipeline, "cursor", Document())));
   return std::make_unique<ChangeStream>(std::move(session), std::move(cursor));
 }
 

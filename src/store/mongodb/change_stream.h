@@ -1,7 +1,7 @@
 // The MongoDB store's change signal: a change stream over the `stamp` of streams and write checkpoints.
 #pragma once
 
-#include "store/mongodb/driver.h"
+#include "mongodb/driver.h"
 #include "store/signals.h"
 
 namespace sakia::mongodb {

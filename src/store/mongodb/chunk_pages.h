@@ -1,7 +1,8 @@
 // Snapshot::Chunks for MongoDB, whose queries can stop at a number of documents but not at a number of bytes.
 #pragma once
 
-#include "store/mongodb/driver.h"
+#include "mongodb/driver.h"
+#include "store/store.h"
 
 namespace sakia::mongodb {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "store/mongodb/driver.h"
+#include "mongodb/driver.h"
 #include "store/store.h"
 
 namespace sakia::mongodb {

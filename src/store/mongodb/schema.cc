@@ -53,11 +53,12 @@ std::string ParameterCollection(DefinitionId index) { return "sakia_parameters_"
 
 Result<std::vector<std::string>> ParameterCollections(Session& session) {
   const Document ours("name", Document("$regex", "^sakia_parameters_[0-9a-f]{16}$"));
-  SAKIA_ASSIGN(const Document listed,
-               session.Run(Document("listCollections", 1, "filter", ours, "nameOnly", true)));
   std::vector<std::string> names;
-  for (const Fields collection : listed.fields().Children("cursor.firstBatch"))
-    names.emplace_back(collection.Bytes("name"));
+  SAKIA_TRY(
+      session.Each(Document("listCollections", 1, "filter", ours, "nameOnly", true), [&](Fields collection) {
+        names.emplace_back(collection.Bytes("name"));
+        return true;
+      }));
   return names;
 }
 

@@ -3,7 +3,9 @@
 
 #include <string>
 
-#include "store/mongodb/driver.h"
+#include "mongodb/driver.h"
+#include "store/keys.h"
+#include "store/store.h"
 
 namespace sakia::mongodb {
 
@@ -52,10 +54,6 @@ Document IdBetween(const Bound& first, const Bound& last) {
 // The configs or tables of a stream.
 inline Document OfStream(StreamId stream) {
   return IdBetween(Joined(stream, uint64_t{0}), Joined(stream, UINT64_MAX));
-}
-
-inline Document Find(std::string_view collection, const Document& filter) {
-  return {"find", Text{collection}, "filter", filter};
 }
 
 // As a `limit` takes it.

@@ -1,4 +1,4 @@
-#include "source/postgres/utf8.h"
+#include "base/utf8.h"
 
 #include <unicode/utf8.h>
 
@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace sakia::postgres {
+namespace sakia {
 namespace {
 
 // Moves `at` past one character or broken sequence, and says whether it was a character.
@@ -56,4 +56,4 @@ std::string_view RepairUtf8(std::string_view text, Arena& arena) {
   return {start, out};
 }
 
-}  // namespace sakia::postgres
+}  // namespace sakia

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "store/keys.h"
+#include "base/clock.h"
 
 struct _bson_t;  // NOLINT(bugprone-reserved-identifier): libbson's own name.
 
@@ -39,6 +39,7 @@ class Fields {
   bool empty() const;
 
   // `path` may have dots.
+  bool Has(const char* path) const;                               // And it is not null.
   uint64_t Integer(const char* path) const;                       // Or a boolean, date or ClusterTime.
   std::string_view Bytes(const char* path) const;                 // Or text.
   AnyValue Get(const char* path) const { return {bson_, path}; }  // Requires that it is present.
@@ -52,10 +53,13 @@ class Fields {
 
 class List;
 
-// Document("a", 1, "b", Document("$gt", 2)). Numbers, ids and times become 64-bit integers.
+// Document("a", 1, "b", Document("$gt", 2)). Numbers, enums and times become 64-bit integers. Any other
+// type of ours becomes the bytes that `Joined` makes of it.
 class Document {
  public:
   Document();
+  // A copy.
+  explicit Document(Fields fields);
   template <typename Value, typename... More>
   Document(const char* key, const Value& value, const More&... more) : Document() {
     Add(key, value, more...);

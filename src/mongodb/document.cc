@@ -1,4 +1,4 @@
-#include "store/mongodb/document.h"
+#include "mongodb/document.h"
 
 #include <bson/bson.h>
 
@@ -30,7 +30,15 @@ Fields Nested(const bson_iter_t& at) {
 
 }  // namespace
 
-bool Fields::empty() const { return Keys().empty(); }
+bool Fields::empty() const {
+  bson_iter_t at;
+  return !Begin(bson_, at) || !bson_iter_next(&at);
+}
+
+bool Fields::Has(const char* path) const {
+  bson_iter_t at;
+  return Find(bson_, path, at) && !BSON_ITER_HOLDS_NULL(&at);
+}
 
 uint64_t Fields::Integer(const char* path) const {
   bson_iter_t at;
@@ -75,6 +83,11 @@ std::vector<std::string_view> Fields::Keys() const {
 }
 
 Document::Document() : bson_(bson_new(), bson_destroy) {}
+
+Document::Document(Fields fields)
+    : bson_(bson_new_from_data(Unsigned(fields.bson()), fields.bson().size()), bson_destroy) {
+  SAKIA_CHECK(bson_ != nullptr);
+}
 
 Fields Document::fields() const { return Fields(View(bson_get_data(get()), get()->len)); }
 

@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "store/mongodb/document.h"
-#include "store/mongodb/mongodb_store.h"
+#include "base/status.h"
+#include "mongodb/document.h"
+#include "mongodb/options.h"
 
 namespace sakia::mongodb {
 
@@ -19,20 +20,29 @@ class Database {
   static Result<std::unique_ptr<Database>> Make(const MongoOptions& options);
   ~Database();
 
+  const std::string& name() const { return name_; }
+  // With no password.
+  const std::string& address() const { return address_; }
+
  private:
   friend class Session;
   struct Handles;
 
-  Database();
+  explicit Database(MongoOptions options);
 
+  const MongoOptions options_;
   std::unique_ptr<Handles> handles_;
   std::string name_;
+  std::string address_;
   // Of this process's latest write. A newly elected primary may not count it as committed yet.
   std::atomic<uint64_t> written_at_ = 0;
 };
 
 enum class Verb : uint8_t { kInsert, kUpdate, kDelete };
 
+inline Document Find(std::string_view collection, const Document& filter) {
+  return {"find", Text{collection}, "filter", filter};
+}
 inline Document Update(const Document& filter, const Document& change) { return {"q", filter, "u", change}; }
 // Inserts `fields` under `id`, or overwrites what is there.
 template <typename Id>
@@ -42,6 +52,7 @@ Document Replace(const Id& id, const Document& fields) {
 inline Document Delete(const Document& filter) { return {"q", filter, "limit", 0}; }
 
 struct Cursor {
+  std::string database;
   std::string collection;
   uint32_t server = 0;
   bool bulk = false;
@@ -62,6 +73,11 @@ class Session {
   // What killSessions knows it by.
   Fields id() const;
 
+  // The server's code for the last command's error, or zero.
+  uint32_t error_code() const { return error_code_; }
+  // Later commands go to this database.
+  void Use(std::string database) { current_database_ = std::move(database); }
+
   // On the primary.
   Result<Document> Run(const Document& command, bool as_admin = false);
   // Outside a transaction, returns once a majority has it.
@@ -78,10 +94,13 @@ class Session {
   // which the server takes only once. Returns once a majority has it.
   Status Transact(const std::function<Status()>& body);
 
+  // Visits all that a command gives through a cursor.
+  Status Each(const Document& command, const Visit& visit);
+
   // For a command that gives a cursor.
-  Result<Cursor> Open(const Document& command, std::string collection, bool bulk);
-  // `wait` is for a change stream.
-  Status Continue(Cursor& cursor, Duration wait = {});
+  Result<Cursor> Open(const Document& command, bool bulk = false);
+  // `wait` is for a change stream. A zero `limit` leaves the number of documents to the server.
+  Status Continue(Cursor& cursor, Duration wait = {}, int limit = 0);
   void Close(const Cursor& cursor);
 
  private:
@@ -91,9 +110,12 @@ class Session {
   // A zero `server` is the primary.
   Result<Document> Send(const Document& command, const char* database, uint32_t server, bool bulk);
   Status Commit(const std::function<bool()>& may_retry);
+  Status Drain(Cursor& cursor, const Visit& visit);
   void NoteWrite();
 
   Database& database_;
+  std::string current_database_;
+  uint32_t error_code_ = 0;
   std::unique_ptr<Handles> handles_;
   ClusterTime snapshot_;
   bool in_transaction_ = false;
