@@ -296,7 +296,8 @@ class Resolver::Impl {
       if (!result) continue;
       crossed(*result);
       costs_[FirstToAsk(index, lookup).stream].results += weight;
-      if ((result_count_ += weight) > limits_.max_lookup_results) {
+      result_count_ += weight;
+      if (result_count_ > limits_.max_lookup_results) {
         return TooMany(
             fmt::format("Too many lookup results: over the limit of {}", limits_.max_lookup_results),
             &StreamCost::results);

@@ -35,7 +35,7 @@ class CollectionCopy final : public TableCopy {
     // A filter would match only ids of the same type.
     if (!last_id_.empty()) command.Add("min", Fields(last_id_));
     Result<Cursor> cursor = session_->Open(command);
-    const Status status = cursor.ok() ? Deliver(*cursor, sink) : cursor.status();
+    Status status = cursor.ok() ? Deliver(*cursor, sink) : cursor.status();
     if (session_->error_code() == kQueryPlanKilled) return Error(Code::kStale, "the collection is gone");
     if (cursor.ok() && status.code() != Code::kUnavailable) session_->Close(*cursor);
     return status;

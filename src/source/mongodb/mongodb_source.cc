@@ -54,7 +54,12 @@ class MongoSession final : public SourceSession {
 
   // The UUID of the marks' collection, which a drop or a restore from a dump changes.
   Result<std::string> Identity() override {
-    SAKIA_TRY(shared_->Mark());
+    SAKIA_ASSIGN(const auto session, Session::Start(*shared_->database));
+    // Without post-images, the official service might drop it to make it again. If this fails, the mark will
+    // do.
+    std::ignore = session->Run(
+        Document("create", Text{kMarks}, "changeStreamPreAndPostImages", Document("enabled", true)));
+    SAKIA_TRY(WriteMark(*session));
     SAKIA_ASSIGN(const std::vector<Listed> collections,
                  ListCollections(*shared_->database, /*only_default=*/true));
     for (const Listed& collection : collections) {

@@ -14,19 +14,19 @@ namespace sakia::mysql {
 namespace {
 
 enum class Tag : uint8_t {
-  kSmallObject,
-  kLargeObject,
-  kSmallArray,
-  kLargeArray,
-  kLiteral,
-  kInt16,
-  kUint16,
-  kInt32,
-  kUint32,
-  kInt64,
-  kUint64,
-  kDouble,
-  kString,
+  kSmallObject = 0,
+  kLargeObject = 1,
+  kSmallArray = 2,
+  kLargeArray = 3,
+  kLiteral = 4,
+  kInt16 = 5,
+  kUint16 = 6,
+  kInt32 = 7,
+  kUint32 = 8,
+  kInt64 = 9,
+  kUint64 = 10,
+  kDouble = 11,
+  kString = 12,
   kOpaque = 15,
 };
 

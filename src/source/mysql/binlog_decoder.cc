@@ -259,8 +259,7 @@ void BinlogDecoder::ReadImage(const Mapped& mapped, std::string_view logged, Byt
 
 LogEvent BinlogDecoder::ChangeOf(Kind kind, const Mapped& mapped, Arena& arena) {
   // Also for a row that a session logged only in part.
-  const LogEvent undecoded{.kind = mapped.wanted ? Kind::kUndescribed : Kind::kIgnored,
-                           .table_id = mapped.id};
+  LogEvent undecoded{.kind = mapped.wanted ? Kind::kUndescribed : Kind::kIgnored, .table_id = mapped.id};
   if (!mapped.table) return undecoded;
   const Table& table = AsTable(*mapped.table);
   LogEvent change{.kind = kind, .table_id = mapped.id, .table = mapped.table};

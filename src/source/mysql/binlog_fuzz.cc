@@ -55,8 +55,8 @@ std::string TableMap(size_t number) {
 }
 
 void Run(ByteReader in) {
-  std::vector<SourceTablePtr> tables;
-  for (size_t number = 0; number < kColumns.size(); ++number) tables.push_back(MakeTable(number));
+  std::vector<SourceTablePtr> tables(kColumns.size());
+  for (size_t number = 0; number < tables.size(); ++number) tables[number] = MakeTable(number);
   const Everything selection;
   BinlogDecoder decoder(selection, {});
   decoder.Describe(tables);

@@ -43,7 +43,7 @@ std::optional<GtidSet> GtidSet::Parse(std::string_view text) {
     while (!parts.empty()) {
       std::string_view part = TakeUntil(parts, ':');
       if (part.find_first_of("0123456789") != 0) {
-        origin.replace(kUuidBytes, Origin::npos, part);
+        origin.erase(kUuidBytes).append(part);
         continue;
       }
       part = TakeUntil(part, '#');  // What follows is the thread that owns it.
