@@ -101,5 +101,10 @@ for (const [name, change] of Object.entries({ bulk: () => source.updateMany(rows
     report(`source_${name}_s`, await seconds(change));
     await roundTrip();
   });
+  // A server that keeps up is only as fast as its source, so the same changes are also timed as a backlog.
+  server.process.signal('SIGSTOP');
+  await change();
+  server.process.signal('SIGCONT');
+  await timed(server, `backlog_${name}`, roundTrip);
 }
 console.log(JSON.stringify(figures));

@@ -123,6 +123,24 @@ test('a copy resumes across ids of different types, and another database is read
   assert.equal(client.table('mixed').length, count - 6);
 });
 
+test('storage inside the source is not synced under a wildcard, and does not feed itself', async (t) => {
+  const rig = await Rig.create(t, ReplicaSet.shared());
+  await driver.makeLists(rig.source);
+  const server = (await rig.server()).configure(`config: {edition: 3}
+streams:
+  all: {auto_subscribe: true, query: "SELECT _id AS id, name FROM \\"%\\""}
+  own: {auto_subscribe: true, query: "SELECT _id AS id, name FROM lists WHERE _id IN (SELECT _id FROM lists WHERE owner = auth.user_id())"}`,
+  { storage: { type: 'mongodb', uri: rig.source.uri.href } }).start();
+  const ann = await rig.client(server, { claims: ANN }).sync();
+  await collection(rig.source, 'lists').updateMany({}, { $set: { owner: 'ann' } });
+  await ann.catchUp();
+  assert.deepEqual([...new Set(ann.rows.map((row) => row.split(' ', 2).join(' ')))].sort(), ['lists home', 'lists work']);
+  const commits = () => rig.source.client.db('local').collection('oplog.rs').countDocuments({ 'o.applyOps.ns': `${rig.source.name}.sakia_streams` });
+  const before = await commits();
+  await sleep(3000);
+  assert(before > 0 && await commits() <= before + 2);
+});
+
 test('a dropped database is copied again, while the old rows are served', async (t) => {
   const { rig, server, ann } = await lists(t);
   server.start();

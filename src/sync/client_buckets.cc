@@ -208,7 +208,7 @@ Result<DataLine> ClientBuckets::ReadLinesForAll(const View& view, const BucketId
   const DataRequest request = RequestFor(id, bucket);
   return hub_.lines().InTurn(request, [&]() -> Result<DataLine> {
     if (std::optional<DataLine> cached = hub_.lines().Find(request)) return *std::move(cached);
-    SAKIA_ASSIGN(const DataLine first, ReadLine(view, id, bucket));
+    SAKIA_ASSIGN(DataLine first, ReadLine(view, id, bucket));
     size_t bytes = 0;
     for (std::optional<DataLine> data = first;
          data && data->next_after < request.range.through && bytes < kMaxSharedBytes;) {

@@ -49,7 +49,7 @@ Result<std::vector<Listed>> ListCollections(Database& database, bool only_defaul
 }
 
 bool IsInternal(std::string_view collection) {
-  return collection == kMarks || collection.starts_with(kStoragePrefix);
+  return collection == kMarks || collection.starts_with("sakia_");
 }
 
 Result<Catalog> CatalogReader::Read() {

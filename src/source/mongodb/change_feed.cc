@@ -26,14 +26,17 @@ Document Watch(const List& pipeline) {
   return {"aggregate", 1, "pipeline", pipeline, "cursor", Document("batchSize", 0)};
 }
 
-// It names what is not wanted, since a collection that does not exist yet may be.
+// It names what is not wanted, since a collection that does not exist yet may be. A regular expression here
+// would double the server's time for each event.
 Document Filter(std::span<const Listed> collections, const Selection& selection) {
   std::map<std::string, List> unwanted;
   for (const Listed& collection : collections) {
     const TableName& name = collection.name;
-    if (name.name != kMarks && !selection.WantsTable(name)) unwanted[name.schema].Add(Text{name.name});
+    if (name.name != kMarks && (IsInternal(name.name) || !selection.WantsTable(name)))
+      unwanted[name.schema].Add(Text{name.name});
   }
-  List refused = List::Of(Document("ns.coll", Document("$regex", Text{'^' + std::string(kStoragePrefix)})));
+  if (unwanted.empty()) return {};
+  List refused;
   for (const auto& [database, names] : unwanted)
     refused.Add(Document("ns.db", Text{database}, "ns.coll", Document("$in", names)));
   return {"$or", List::Of(Document("operationType", "rename"), Document("$nor", refused))};

@@ -5,6 +5,7 @@
 
 #include "base/metrics.h"
 #include "source/log_support.h"
+#include "source/mongodb/catalog.h"
 #include "source/mongodb/values.h"
 
 namespace sakia::mongodb {
@@ -101,7 +102,8 @@ class ChangeLog final : public LogReader {
     } else if (place.Bytes("coll") == kMarks) {
       if (is_default && id.Bytes("_id") == kMarkId) batch.events.push_back({.kind = Kind::kMark});
     } else if (const auto found = collections_.find(IdOf(place)); found == collections_.end()) {
-      if (selection_.WantsTable({std::string(place.Bytes("db")), std::string(place.Bytes("coll"))}))
+      const TableName name{std::string(place.Bytes("db")), std::string(place.Bytes("coll"))};
+      if (!IsInternal(name.name) && selection_.WantsTable(name))
         batch.events.push_back({.kind = Kind::kUndescribed, .table_id = IdOf(place)});
     } else if (const Fields document = event.Child("fullDocument"); !document.empty()) {
       Put(*found->second, document, {}, batch);

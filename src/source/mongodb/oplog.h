@@ -12,8 +12,6 @@ namespace sakia::mongodb {
 // The official service has this collection too, so users have granted it. Each ignores the other's documents.
 inline constexpr const char* kMarks = "_powersync_checkpoints";
 inline constexpr std::string_view kMarkId = "_sakia_mark";
-// Sakia's own storage, which may share the database.
-inline constexpr std::string_view kStoragePrefix = "sakia_";
 
 // A position is a cluster time, a byte that says whether its changes are past, and then perhaps the resume
 // token of the last event that was read.

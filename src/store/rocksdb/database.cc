@@ -69,10 +69,10 @@ rocksdb::ColumnFamilyOptions FamilyOptions(Family family, const std::shared_ptr<
   options.compression = family == Family::kChunks ? rocksdb::kNoCompression : rocksdb::kLZ4Compression;
   options.write_buffer_size = 16 * kMiB;
   options.level_compaction_dynamic_level_bytes = true;
-  // Each commit of a backfill adds a file that overlaps all the others. Merging twelve at a time saves most
-  // of the rewriting.
-  options.level0_file_num_compaction_trigger = 12;
-  options.level0_slowdown_writes_trigger = 32;
+  // Each commit of a backfill adds a file that overlaps all the others. Merging many at a time saves most of
+  // the rewriting. A point read skips them by their filters, but a scan seeks in each.
+  options.level0_file_num_compaction_trigger = family == Family::kRows ? 24 : 12;
+  options.level0_slowdown_writes_trigger = 40;
   options.level0_stop_writes_trigger = 64;
   // Scans must not wade through deleted queue and index entries, and deleted rows must leave the disk.
   options.table_properties_collector_factories.push_back(rocksdb::NewCompactOnDeletionCollectorFactory(
