@@ -65,8 +65,8 @@ test('the JSON Schema', async (t) => {
       if (key === 'properties') for (const name of Object.keys(value)) described.add(name);
       return value;
     });
-    const source = ['config', 'config_auth', 'config_storage'].map((name) => read(`src/cli/${name}.cc`)).join('');
-    const known = [...source.matchAll(/\.Expect\(\{([^}]*)\}/g)].flatMap(([, list]) => JSON.parse(`[${list}]`));
+    const source = ['config', 'config_auth', 'config_source', 'config_storage'].map((name) => read(`src/cli/${name}.cc`)).join('');
+    const known = [...source.matchAll(/(?:\.Expect\(|ExpectKeys\(source, )\{([^}]*)\}/g)].flatMap(([, list]) => JSON.parse(`[${list}]`));
     assert.deepEqual(described, new Set(known));
   });
 });

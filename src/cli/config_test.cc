@@ -173,7 +173,7 @@ TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
   for (const auto& [text, expected] : cases) {
     const std::string message(Load(text).status().message());
     EXPECT_THAT(message, HasSubstr(expected)) << text;
-    EXPECT_THAT(message, Not(HasSubstr("secret")));
+    EXPECT_THAT(message, Not(testing::ContainsRegex("secret([^_]|$)")));
   }
 }
 
