@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <regex>
 
 #include "base/bytes.h"
 #include "base/testing.h"
@@ -173,7 +174,7 @@ TEST_F(ConfigTest, NamesThePlaceCauseAndCureButNoSecret) {
   for (const auto& [text, expected] : cases) {
     const std::string message(Load(text).status().message());
     EXPECT_THAT(message, HasSubstr(expected)) << text;
-    EXPECT_THAT(message, Not(testing::ContainsRegex("secret([^_]|$)")));
+    EXPECT_THAT(std::regex_replace(message, std::regex("`secret_access_key`"), ""), Not(HasSubstr("secret")));
   }
 }
 
