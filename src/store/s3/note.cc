@@ -25,7 +25,7 @@ Result<std::set<Digest>> ObjectsNamedIn(Snapshot& snapshot, std::vector<ChunkRan
     size_t count = 1;
     while (count < std::min(rest.size(), kPageRanges) && rest[count - 1].bucket != rest[count].bucket)
       ++count;
-    SAKIA_ASSIGN(const auto lists, snapshot.Chunks(rest.first(count), kPageBytes));
+    SAKIA_ASSIGN(const auto lists, snapshot.Directories(rest.first(count), kPageBytes));
     for (const std::vector<Chunk>& chunks : lists) {
       for (const Chunk& chunk : chunks) {
         SAKIA_TRY(reader.Open(chunk));
